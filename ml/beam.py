@@ -1,0 +1,69 @@
+"""Batched beam search, for any decoder that can advance by a word."""
+
+from typing import NamedTuple
+
+import torch
+
+from ml.models.decoder import Decoder, Source
+from ml.vocabulary import END, START
+
+_NEVER = -torch.inf
+
+
+class Hypothesis(NamedTuple):
+    score: float  # log probability / length ** length_penalty, the end token included
+    ids: list[int]
+
+
+@torch.inference_mode()
+def beam_search(
+    decoder: Decoder, source: Source, width: int, max_tokens: int, length_penalty: float
+) -> list[list[Hypothesis]]:
+    """For each source, up to `width` distinct replies, best first. None is empty or holds UNK.
+
+    A source leaves the batch once `width` replies have ended and no open beam scores above the
+    best of them. Its replies do not depend on the rest of the batch.
+    """
+    device, count = source.start.device, len(source.start)
+    ended: list[list[Hypothesis]] = [[] for _ in range(count)]
+    open_rows = list(range(count))
+    states = source.start[:, None]  # [rows, beams, H]
+    ids = torch.full((count, 1, 1), START, device=device)  # [rows, beams, length]
+    totals = torch.zeros(count, 1, device=device)  # [rows, beams]
+
+    for length in range(1, max_tokens + 2):
+        log_probabilities, states = decoder.step(source, ids[:, :, -1], states)
+        ending = totals + log_probabilities[:, :, END]
+        log_probabilities[:, :, : END + 1] = _NEVER  # the special tokens
+        # A row's best continuations are among the best of each of its beams.
+        best, words = log_probabilities.topk(min(width, log_probabilities.shape[2]))
+        candidates = (totals[:, :, None] + best).flatten(1)
+        totals, chosen = candidates.topk(min(width, candidates.shape[1]))
+        penalty = length**length_penalty
+
+        if length > 1:  # a beam ends if that is as likely as a continuation that is kept
+            ends = ending > _NEVER
+            if length <= max_tokens:
+                ends &= ending >= totals[:, -1:]
+            scores, replies = (ending[ends] / penalty).tolist(), ids[ends][:, 1:].tolist()
+            for row, score, reply in zip(
+                ends.nonzero()[:, 0].tolist(), scores, replies, strict=True
+            ):
+                ended[open_rows[row]].append(Hypothesis(score, reply))
+
+        leaders = (totals[:, 0] / penalty).tolist()
+        going = [
+            place
+            for place, row in enumerate(open_rows)
+            if len(ended[row]) < width or leaders[place] > max(ended[row]).score
+        ]
+        if not going:
+            break
+        rows = torch.tensor(going, device=device)
+        if len(going) < len(open_rows):
+            source, open_rows = source.take(rows), [open_rows[place] for place in going]
+        parents = rows[:, None], chosen[rows] // best.shape[2]
+        next_ids = words.flatten(1).gather(1, chosen)[rows, :, None]
+        ids, states, totals = torch.cat([ids[parents], next_ids], 2), states[parents], totals[rows]
+
+    return [sorted(replies, reverse=True)[:width] for replies in ended]

@@ -1,0 +1,1 @@
+"""Measures of the networks and of their replies."""

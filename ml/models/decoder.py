@@ -1,0 +1,66 @@
+"""A GRU decoder that attends to an encoded sentence, steered by one vector."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ml.models.layers import Attention, Embedding, known
+from ml.models.softmax import Softmax, select
+from ml.settings import ModelSettings
+from ml.vocabulary import END, PAD, START
+
+
+class Source(NamedTuple):
+    """What a reply is decoded from."""
+
+    states: Tensor  # [B, S, H]
+    keys: Tensor  # [B, S, H / 2]: the states as attention sees them
+    mask: Tensor  # [B, S]
+    steer: Tensor  # [B, E]: joined to every input word
+    start: Tensor  # [B, H]: the decoder's first state
+
+    def take(self, rows: Tensor) -> "Source":
+        return Source(*(tensor[rows] for tensor in self))
+
+
+class Decoder(nn.Module):
+    def __init__(self, words: int, settings: ModelSettings) -> None:
+        super().__init__()
+        embedding, hidden = settings.embedding, settings.hidden
+        self.embedding = Embedding(words, embedding)
+        self.bridge = nn.Linear(hidden, hidden)
+        self.gru = nn.GRU(2 * embedding, hidden, batch_first=True)
+        self.attention = Attention(hidden, hidden)
+        self.readout = nn.Linear(embedding + 2 * hidden, embedding)
+        self.softmax = Softmax(embedding, words, settings)
+
+    def source(self, states: Tensor, last: Tensor, mask: Tensor, steer: Tensor) -> Source:
+        return Source(states, self.attention.keys(states), mask, steer, self.bridge(last).tanh())
+
+    def loss(self, source: Source, response: Tensor) -> tuple[Tensor, Tensor]:
+        """The summed negative log likelihood of `response` [B, T] and its end, and their count."""
+        previous = nn.functional.pad(response, (1, 0), value=START)
+        real = previous != PAD
+        targets = nn.functional.pad(response, (0, 1))
+        targets = known(targets.masked_fill(targets == PAD, END), self.embedding.num_embeddings)
+        embedded = self.embedding(previous)
+        # Attention is not fed back, so the whole sentence is one call of the GRU.
+        states, _ = self.gru(self._steered(embedded, source), source.start[None])
+        features = self._features(embedded, states, source).flatten(0, 1)
+        features, targets = select(features, targets.flatten(), real.flatten())
+        return self.softmax.loss(self.readout(features).tanh(), targets), real.sum()
+
+    def step(self, source: Source, previous: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
+        """Advance K beams a source by a word: log probabilities [B, K, words], states [B, K, H]."""
+        embedded = self.embedding(previous)
+        inputs = self._steered(embedded, source).flatten(0, 1)[:, None]
+        states = self.gru(inputs, states.flatten(0, 1)[None].contiguous())[0].view(states.shape)
+        return self.softmax(self.readout(self._features(embedded, states, source)).tanh()), states
+
+    def _steered(self, embedded: Tensor, source: Source) -> Tensor:
+        return torch.cat([embedded, source.steer[:, None].expand_as(embedded)], 2)
+
+    def _features(self, embedded: Tensor, states: Tensor, source: Source) -> Tensor:
+        attended, _ = self.attention(states, source.keys, source.states, source.mask)
+        return torch.cat([embedded, states, attended], 2)

@@ -1,0 +1,71 @@
+"""Layers that the networks share."""
+
+import torch
+from torch import Tensor, nn
+
+from ml.vocabulary import PAD, UNK
+
+
+def known(ids: Tensor, words: int) -> Tensor:
+    """Ids beyond the vocabulary become UNK."""
+    return ids.masked_fill(ids >= words, UNK)
+
+
+def pick(states: Tensor, places: Tensor) -> Tensor:
+    """From [B, S, H], each row's states at `places` [B, N]."""
+    return states.gather(1, places[:, :, None].expand(-1, -1, states.shape[2]))
+
+
+def last_state(states: Tensor, ids: Tensor) -> Tensor:
+    """From [B, S, H], the state at each row's last token."""
+    return pick(states, ((ids != PAD).sum(1, keepdim=True) - 1).clamp(min=0))[:, 0]
+
+
+class Embedding(nn.Embedding):
+    def __init__(self, words: int, width: int) -> None:
+        super().__init__(words, width, padding_idx=PAD)
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(known(input, self.num_embeddings))
+
+
+class Attention(nn.Module):
+    """Additive attention: weights are a softmax of vᵀ tanh(W [value; query])."""
+
+    def __init__(self, value: int, query: int) -> None:
+        super().__init__()
+        inner = query // 2
+        self.keys = nn.Linear(value, inner)  # apart from `forward`, so a decoder runs it once
+        self.query = nn.Linear(query, inner, bias=False)
+        self.v = nn.Parameter(torch.randn(inner) / inner**0.5)
+
+    def forward(
+        self, queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Pooled values [B, T, value] and weights [B, T, S]; zeros where `mask` [B, S] is empty."""
+        energy = (self.query(queries)[:, :, None] + keys[:, None]).tanh_()
+        energy = (energy * self.v.to(energy.dtype)).sum(3)  # faster than a product with one column
+        # A finite fill, because a softmax over nothing but -inf has NaN gradients.
+        weights = energy.float().masked_fill(~mask[:, None], -1e9).softmax(2) * mask[:, None]
+        return weights @ values, weights
+
+
+class Encoder(nn.Module):
+    """A bidirectional GRU, half of the width in each direction.
+
+    Two one-way passes give the states that packed sequences would, and train faster on a CPU.
+    """
+
+    def __init__(self, embedding: int, hidden: int) -> None:
+        super().__init__()
+        self.forwards = nn.GRU(embedding, hidden // 2, batch_first=True)
+        self.backwards = nn.GRU(embedding, hidden - hidden // 2, batch_first=True)
+
+    def forward(self, ids: Tensor, embedded: Tensor) -> tuple[Tensor, Tensor]:
+        """States [B, S, H], and each direction's last state [B, H]."""
+        places = torch.arange(ids.shape[1], device=ids.device)
+        lengths = (ids != PAD).sum(1, keepdim=True)
+        mirror = torch.where(places < lengths, lengths - 1 - places, places)  # padding stays last
+        ahead, behind = self.forwards(embedded)[0], self.backwards(pick(embedded, mirror))[0]
+        last = torch.cat([last_state(ahead, ids), last_state(behind, ids)], 1)
+        return torch.cat([ahead, pick(behind, mirror)], 2), last

@@ -1,0 +1,52 @@
+"""The dual LSTM of Lowe et al. 2015: how well a response suits a context."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from ml.models.layers import Embedding, last_state
+from ml.settings import ModelSettings
+
+FALSE_RESPONSES = 9
+
+
+class Pairs(NamedTuple):
+    context: Tensor
+    response: Tensor
+
+
+class Matcher(nn.Module):
+    def __init__(self, words: int, settings: ModelSettings) -> None:
+        super().__init__()
+        self.embedding = Embedding(words, settings.embedding)
+        self.lstm = nn.LSTM(settings.embedding, settings.hidden, batch_first=True)
+        self.m = nn.Parameter(torch.eye(settings.hidden))
+        self.bias = nn.Parameter(torch.tensor(-math.log(FALSE_RESPONSES)))  # the prior odds
+        # Forget gates start open, so that a sentence's first words reach its last state.
+        nn.init.constant_(self.lstm.get_parameter("bias_hh_l0").chunk(4)[1], 2)
+
+    def encode(self, ids: Tensor) -> Tensor:
+        return last_state(self.lstm(self.embedding(ids))[0], ids)
+
+    def logits(self, contexts: Tensor, responses: Tensor) -> Tensor:
+        """cᵀ M r + b, for encoded contexts [B, H] and K encoded responses to each [B, K, H]."""
+        return ((contexts @ self.m)[:, None].float() * responses).sum(2) + self.bias
+
+    def candidates(self, batch: Pairs) -> Tensor:
+        """Logits [B, 10]: the true response, then false ones.
+
+        False responses are those of the next rows, so each response is encoded once.
+        """
+        rows = torch.arange(len(batch.context), device=batch.context.device)
+        others = (rows[:, None] + rows[: 1 + FALSE_RESPONSES]) % len(rows)
+        return self.logits(self.encode(batch.context), self.encode(batch.response)[others])
+
+    def forward(self, batch: Pairs) -> tuple[Tensor, Tensor]:
+        """The summed cross entropy of every candidate, and the pairs that it is over."""
+        logits = self.candidates(batch)
+        true = torch.zeros_like(logits)
+        true[:, 0] = 1
+        loss = nn.functional.binary_cross_entropy_with_logits(logits, true, reduction="sum")
+        return loss, true.sum()

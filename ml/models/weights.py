@@ -1,0 +1,27 @@
+"""A trained network on disk: its sizes as JSON and its weights as safetensors."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import TypeVar
+
+from safetensors.torch import load_file, save_file
+
+from ml.models.editor import Editor
+from ml.models.matcher import Matcher
+from ml.settings import ModelSettings
+
+Network = TypeVar("Network", Editor, Matcher)
+
+
+def save_network(network: Editor | Matcher, words: int, sizes: ModelSettings, folder: Path) -> None:
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "network.json").write_text(json.dumps({"words": words, "model": asdict(sizes)}))
+    save_file(network.state_dict(), folder / "weights.safetensors")
+
+
+def load_network(kind: type[Network], folder: Path) -> Network:
+    stored = json.loads((folder / "network.json").read_bytes())
+    network = kind(stored["words"], ModelSettings(**stored["model"]))
+    network.load_state_dict(load_file(folder / "weights.safetensors"))
+    return network.eval()

@@ -1,0 +1,106 @@
+"""Settings of the method. Defaults are the `small` preset.
+
+These are plain dataclasses, so a training machine needs no settings library.
+"""
+
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from ml.errors import UserError
+
+
+def setting(default: Any, about: str, least: float | None = None, most: float | None = None) -> Any:
+    """A field with the comment that `protoedit.toml` shows for it, and its bounds."""
+    return field(default=default, metadata={"about": about, "least": least, "most": most})
+
+
+class Section:
+    """A group of settings that checks its own bounds."""
+
+    def __post_init__(self: Any) -> None:
+        section = type(self).__name__.removesuffix("Settings").lower()
+        for each in fields(self):
+            value = getattr(self, each.name)
+            least, most = each.metadata["least"], each.metadata["most"]
+            if least is not None and not value >= least:
+                raise UserError(f"{section}.{each.name} is {value}; set it to at least {least}.")
+            if most is not None and not value <= most:
+                raise UserError(f"{section}.{each.name} is {value}; set it to at most {most}.")
+
+
+@dataclass(frozen=True)
+class RetrievalSettings(Section):
+    engine: Literal["kernel", "whoosh"] = setting(
+        "kernel", '"kernel" or "whoosh": the same scores, but Whoosh is thousands of times slower'
+    )
+
+
+@dataclass(frozen=True)
+class MiningSettings(Section):
+    top: int = setting(30, "similar responses searched for each pair", 1, 1000)
+    min_jaccard: float = setting(0.3, "least token overlap of a response and its prototype", 0, 1)
+    max_jaccard: float = setting(0.7, "most token overlap of a response and its prototype", 0, 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.min_jaccard > self.max_jaccard:
+            raise UserError("mining.min_jaccard is above mining.max_jaccard; lower it.")
+
+
+@dataclass(frozen=True)
+class ModelSettings(Section):
+    embedding: int = setting(256, "width of word embeddings and of the edit vector", 8, 8192)
+    hidden: int = setting(256, "width of recurrent states", 8, 8192)
+    words: int = setting(10_000, "how many of the commonest tokens the models know", 8)
+    softmax: Literal["adaptive", "full"] = setting(
+        "adaptive", '"adaptive" is faster; "full" is the paper\'s'
+    )
+
+
+@dataclass(frozen=True)
+class TrainingSettings(Section):
+    batch: int = setting(128, "examples in a step", 2)
+    rate: float = setting(0.001, "Adam's first learning rate", 1e-9, 1)
+    epochs: int = setting(3, "most passes over the data; 0 for no limit", 0)
+    steps: int = setting(0, "most steps; 0 for no limit", 0)
+    minutes: float = setting(0.0, "time budget of each model; 0 for no limit", 0)
+    seed: int = setting(0, "seeds the weights and the order of examples", 0, 2**32 - 1)
+    device: Literal["auto", "cuda", "mps", "cpu"] = setting(
+        "auto", '"auto" takes "cuda", else "mps", else "cpu"'
+    )
+
+
+@dataclass(frozen=True)
+class DecodingSettings(Section):
+    beam: int = setting(20, "beam width when one prototype is edited", 1, 1000)
+    rerank_beam: int = setting(3, "beam width when all are, in edit-n-rerank", 1, 1000)
+    prototypes: int = setting(20, "prototypes that the reranking systems consider", 1, 1000)
+    max_tokens: int = setting(40, "longest edited reply", 1, 1000)
+    length_penalty: float = setting(
+        1.0, "beams are ranked by log probability / length ** this", 0, 10
+    )
+    fallback: str = setting("", "the reply when nothing matches; empty for the commonest response")
+
+
+@dataclass(frozen=True)
+class EvaluationSettings(Section):
+    contexts: int = setting(3000, "most test contexts that are answered and scored", 1)
+    vectors: str = setting("", "a word2vec or GloVe file; empty to train on the training split")
+
+
+# What each preset changes in the defaults above.
+PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    "tiny": {
+        "model": {"embedding": 32, "hidden": 64, "words": 2000},
+        "training": {"epochs": 0, "steps": 100},
+        "decoding": {"beam": 3, "rerank_beam": 2},
+        "evaluation": {"contexts": 50},
+    },
+    "small": {},
+    "paper": {
+        "model": {"embedding": 512, "hidden": 1024, "words": 30_000, "softmax": "full"},
+        "training": {"epochs": 0},
+        "decoding": {"rerank_beam": 20},
+        "evaluation": {"contexts": 10_000},
+    },
+}

@@ -1,0 +1,60 @@
+"""The one tokenizer, which serves cleaning, search, training, replies and metrics."""
+
+import unicodedata
+from collections.abc import Iterable
+from functools import cache
+from typing import Any
+
+HAN = r"\p{Han}"
+_LETTER = rf"[[\p{{L}}\p{{N}}]--{HAN}]"
+_LETTERS = rf"{_LETTER}[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--{HAN}]*+"
+# An apostrophe or hyphen inside a word, and a separator inside a number, do not end it.
+_TOKEN = rf"{_LETTERS}(?:(?:['\-]|(?<=\d)[.,:](?=\d)){_LETTERS})*+|{HAN}++|\.{{2,}}+|(?=\S)\X"
+# Control characters, halves of surrogate pairs, and marks that take no space.
+_INVISIBLE = r"[[\p{Cc}\p{Cs}\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]--\s]"
+_PLAIN_QUOTES = str.maketrans("‘’ʼ´“”", "''''\"\"")
+
+
+@cache
+def pattern(source: str) -> Any:
+    """A compiled pattern. `regex` loads late: training on stored tokens does without it."""
+    import regex
+
+    return regex.compile(source, regex.VERSION1)
+
+
+def clean(text: str) -> str:
+    """The text as written, on one line and without invisible characters."""
+    if not (text.isascii() and text.isprintable()):
+        text = unicodedata.normalize("NFC", pattern(_INVISIBLE).sub("", text))
+    return " ".join(text.split())
+
+
+def split(text: str) -> list[str]:
+    """The tokens of cleaned text, in the letter case that they were written in."""
+    if text.isascii():
+        return pattern(_TOKEN).findall(text)
+    tokens = []
+    text = unicodedata.normalize("NFKC", text.translate(_PLAIN_QUOTES))
+    for token in pattern(_TOKEN).findall(text):
+        if len(token) > 1 and pattern(HAN).match(token):
+            import rjieba
+
+            tokens.extend(rjieba.cut(token))
+        else:
+            tokens.extend(token.split())  # a few graphemes hold a space
+    return tokens
+
+
+def tokenize(text: str) -> list[str]:
+    """Lower-case words, punctuation and emoji. No token holds white space."""
+    return " ".join(split(clean(text))).lower().split()
+
+
+def is_word(token: str) -> bool:
+    """A word holds a letter or digit. Only words are search terms."""
+    return token.isalnum() or any(character.isalnum() for character in token)
+
+
+def words(tokens: Iterable[str]) -> list[str]:
+    return [token for token in tokens if is_word(token)]

@@ -1,0 +1,1 @@
+"""One training loop, and the examples and recipe of each network."""

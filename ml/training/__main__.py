@@ -1,0 +1,68 @@
+"""Train the editor and the matcher from exported Parquet files, and write a model folder.
+
+example:
+  python -m ml.training corpus.parquet quadruples.parquet model --preset paper --training.minutes 60
+"""
+
+import argparse
+import logging
+import sys
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, get_args
+
+from ml.errors import UserError
+from ml.progress import log
+from ml.settings import PRESETS, DecodingSettings, MiningSettings, ModelSettings, TrainingSettings
+
+SECTIONS: dict[str, Any] = {
+    "mining": MiningSettings,
+    "model": ModelSettings,
+    "training": TrainingSettings,
+    "decoding": DecodingSettings,
+}
+
+
+def parse_arguments() -> dict[str, Any]:
+    parser = argparse.ArgumentParser(
+        "python -m ml.training",
+        description=__doc__,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("corpus", type=Path, help="from `protoedit export corpus`")
+    parser.add_argument("quadruples", type=Path, help="from `protoedit export quadruples`")
+    parser.add_argument("folder", type=Path, help="the model folder to write")
+    parser.add_argument("--preset", choices=PRESETS, default="small")
+    for name, section in SECTIONS.items():
+        for each in fields(section):
+            parser.add_argument(
+                f"--{name}.{each.name}",
+                type=type(each.default),
+                choices=get_args(each.type) or None,
+                default=argparse.SUPPRESS,
+                metavar="VALUE",
+                help=each.metadata["about"],
+            )
+    return vars(parser.parse_args())
+
+
+def main() -> None:
+    given = parse_arguments()
+    logging.basicConfig(format="%(message)s")
+    log.setLevel(logging.INFO)
+    from ml.training.standalone import train_model_folder
+
+    try:
+        settings = {}
+        for name, section in SECTIONS.items():
+            flags = {
+                key.partition(".")[2]: given[key] for key in given if key.startswith(f"{name}.")
+            }
+            settings[name] = section(**PRESETS[given["preset"]].get(name, {}) | flags)
+        print(train_model_folder(given["corpus"], given["quadruples"], given["folder"], **settings))
+    except UserError as error:
+        sys.exit(f"error: {error}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,44 @@
+"""The corpus as token ids, and the vocabulary that they belong to."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from ml.corpus import Corpus
+from ml.ragged import Ragged
+from ml.vocabulary import SPECIALS, Vocabulary, commonest_first
+from ml.writing import learn_casing
+
+VOCABULARY, CASING = "vocabulary.json", "casing.json"
+_CASING_SAMPLE = 100_000  # responses
+
+
+@dataclass(frozen=True)
+class EncodedCorpus:
+    vocabulary: Vocabulary
+    contexts: Ragged  # by row, memory-mapped
+    responses: Ragged
+
+    @classmethod
+    def build(cls, corpus: Corpus, words: int, folder: Path) -> Self:
+        """One vocabulary serves contexts and responses, counted over the training split."""
+        folder.mkdir(parents=True, exist_ok=True)
+        contexts, responses = corpus.tokens("context"), corpus.tokens("response")
+        train = corpus.sizes["train"]
+        tokens = commonest_first(contexts[:train], responses[:train])
+        vocabulary = Vocabulary([*SPECIALS, *tokens[:words]])
+        vocabulary.save(folder / VOCABULARY)
+        vocabulary.encode(contexts).save(folder, "contexts")
+        vocabulary.encode(responses).save(folder, "responses")
+        sample = corpus.read(["response"], "train")["response"][:_CASING_SAMPLE].to_pylist()
+        casing = {
+            low: usual for low, usual in learn_casing(sample).items() if low in vocabulary.ids
+        }
+        (folder / CASING).write_text(json.dumps(casing))
+        return cls.load(folder)
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        sides = Ragged.load(folder, "contexts"), Ragged.load(folder, "responses")
+        return cls(Vocabulary.load(folder / VOCABULARY), *sides)

@@ -1,0 +1,85 @@
+"""From exported Parquet files to a model folder, with no Dagster, Spark or MLflow."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from ml.atomic import atomic, require_unused
+from ml.corpus import PAIR_COLUMNS, SPLITS, Corpus
+from ml.errors import UserError
+from ml.model_folder import PARTS, write_model_folder
+from ml.retrieval.index import Index
+from ml.retrieval.mining import mine
+from ml.retrieval.prototypes import build_prototypes
+from ml.settings import (
+    DecodingSettings,
+    MiningSettings,
+    ModelSettings,
+    RetrievalSettings,
+    TrainingSettings,
+)
+from ml.training.encoded import EncodedCorpus
+from ml.training.recipes import train_editor, train_matcher
+
+
+def _read(path: Path, asset: str, columns: list[str]) -> pa.Table:
+    try:
+        return pq.read_table(path, columns=columns)
+    except (OSError, pa.ArrowInvalid) as error:
+        raise UserError(
+            f"{path} is not a Parquet file with the columns {', '.join(columns)}. "
+            f"Make one with `protoedit export {asset} PATH`."
+        ) from error
+
+
+def _in_split_order(path: Path, scratch: Path) -> Corpus:
+    pairs = _read(path, "corpus", [*PAIR_COLUMNS, "split"])
+    splits = [pairs.filter(pc.field("split") == split) for split in SPLITS]
+    if not (len(splits[0]) and len(splits[1])):
+        raise UserError(f"{path} needs both train and validation rows. Export the corpus again.")
+    pq.write_table(pa.concat_tables(splits), scratch / "corpus.parquet")
+    return Corpus(scratch / "corpus.parquet")
+
+
+def _quadruples(corpus: Corpus, path: Path, mining: MiningSettings) -> pa.Table:
+    """The exported training quadruples by row, and the validation ones, which are mined here."""
+    ids = corpus.read(["pair_id"], "train")["pair_id"].combine_chunks()
+    exported = _read(path, "quadruples", ["pair_id", "prototype_id"])
+    rows = [pc.index_in(column, ids) for column in exported.columns]
+    if any(column.null_count for column in rows):
+        raise UserError(f"{path} is from another corpus. Export both files from the same build.")
+    index = Index.build(corpus.tokens("response", "train"))
+    responses = corpus.tokens("response", "validation").combine_chunks()
+    held_out = mine(np.array(corpus.rows("validation")), responses, index, index.search, mining)
+    names = ["row", "prototype_row"]
+    return pa.concat_tables([pa.table(rows, names), pa.table(held_out).select(names)])
+
+
+def train_model_folder(
+    corpus_file: Path,
+    quadruples_file: Path,
+    folder: Path,
+    mining: MiningSettings,
+    model: ModelSettings,
+    training: TrainingSettings,
+    decoding: DecodingSettings,
+) -> str:
+    """Returns the networks' validation measures, as JSON."""
+    require_unused(folder)
+    with atomic(folder) as draft, TemporaryDirectory(dir=draft.parent) as scratch:
+        parts = {name: Path(scratch) / name for name in PARTS}
+        corpus = _in_split_order(corpus_file, Path(scratch))
+        quadruples = _quadruples(corpus, quadruples_file, mining)
+        build_prototypes(corpus, RetrievalSettings(), parts["prototypes"])
+        encoded = EncodedCorpus.build(corpus, model.words, parts["vocabulary"])
+        measures = {
+            "editor": train_editor(corpus, encoded, quadruples, model, training, parts["editor"]),
+            "matcher": train_matcher(corpus, encoded, model, training, parts["matcher"]),
+        }
+        write_model_folder(draft, parts, decoding)
+    return json.dumps(measures, indent=2)
