@@ -1,0 +1,1 @@
+"""Data at scale: file readers, cleaning, splitting and mining."""
