@@ -1,0 +1,42 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint setup java bench constraints
+
+demo: setup
+	$(BIN)/protoedit demo --home protoedit-home
+
+test: setup
+	$(BIN)/pytest
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+setup: java .venv/installed
+
+java:
+	@sh scripts/install-java.sh
+
+.venv/installed: pyproject.toml constraints.txt
+	@sh scripts/make-venv.sh $(PYTHON) .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+# CORPORA is a list of files of pairs. See docs/performance.md.
+bench: .venv/installed .venv-peers/installed
+	$(BIN)/python -m benchmarks.search $(CORPORA)
+	$(BIN)/python -m benchmarks.training $(firstword $(CORPORA))
+
+# OpenNMT-py pins an old torch, so it is installed without its requirements.
+.venv-peers/installed: benchmarks/peers/requirements.txt
+	@sh scripts/make-venv.sh $(PYTHON) .venv-peers
+	.venv-peers/bin/pip install --requirement $<
+	.venv-peers/bin/pip install --no-deps OpenNMT-py==3.5.1
+	@touch $@
+
+# Pin whatever .venv now holds.
+constraints:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt

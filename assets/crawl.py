@@ -1,0 +1,64 @@
+"""The user's files in `crawl/`, which the pipeline never changes."""
+
+import hashlib
+import shutil
+from collections.abc import Sequence
+from dataclasses import asdict
+from functools import lru_cache
+from pathlib import Path
+
+import tomlkit
+
+from assets.home import Home
+from ml.atomic import atomic
+from ml.errors import UserError
+from spark_jobs.settings import ReadOptions
+
+
+def crawl_files(home: Home) -> list[str]:
+    """Their names, which are the partitions of `cleaned_pairs`. Hidden files are passed over."""
+    names = (path.relative_to(home.crawl) for path in home.crawl.rglob("*") if path.is_file())
+    return sorted(
+        name.as_posix() for name in names if not any(part.startswith(".") for part in name.parts)
+    )
+
+
+def digest(path: Path) -> str:
+    status = path.stat()
+    return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@lru_cache(maxsize=100_000)
+def _digest(path: Path, *_unchanged_while: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+
+def add_files(home: Home, paths: Sequence[Path], options: ReadOptions) -> list[tuple[str, int]]:
+    """Check every file, then copy them all. Returns each one's name in `crawl/` and its pairs."""
+    from spark_jobs.readers import PairFile
+
+    counts = [sum(map(len, PairFile(path, options).batches())) for path in paths]
+    chosen = {key: value for key, value in asdict(options).items() if value}
+    with home.editing_settings() as settings:
+        names = [_copy(home, path) for path in paths]
+        for name in names:
+            if chosen:
+                settings.setdefault("files", tomlkit.table(is_super_table=True))[name] = chosen
+            else:
+                settings.get("files", {}).pop(name, None)
+    return list(zip(names, counts, strict=True))
+
+
+def _copy(home: Home, path: Path) -> str:
+    """Another file of the same name is never replaced: the new one's name gets its digest."""
+    stem, dot, ending = path.name.lstrip(".").partition(".")
+    for name in (stem + dot + ending, f"{stem}-{digest(path)[:8]}{dot}{ending}"):
+        target = home.crawl / name
+        if not target.exists():
+            with atomic(target) as draft:
+                shutil.copyfile(path, draft)
+            return name
+        if target.is_file() and digest(target) == digest(path):
+            return name
+    raise UserError(f"{home.crawl} already has other files by the name of {path}. Rename it.")

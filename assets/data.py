@@ -1,0 +1,62 @@
+"""From crawl files to the corpus and its quadruples, in Spark."""
+
+from collections import Counter
+from contextlib import AbstractContextManager
+
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+from pyspark.sql import SparkSession
+
+from assets.build import Build, Facts
+from assets.checks import within_jaccard_bounds
+from assets.stored_asset import stored_asset
+from ml.errors import UserError
+from ml.retrieval.mining import require_quadruples
+from spark_jobs.cleaning import clean_file
+from spark_jobs.mining import build_quadruples
+from spark_jobs.readers import PairFile
+from spark_jobs.session import spark_session
+from spark_jobs.splitting import build_corpus
+
+
+def _spark(build: Build) -> AbstractContextManager[SparkSession]:
+    return spark_session(build.settings.spark, build.graph.home.data / "spark.log")
+
+
+@stored_asset("data", kinds={"spark", "parquet"})
+def cleaned_pairs(build: Build) -> Facts:
+    """One crawl file's pairs, cleaned and tokenised, with a reason for each one dropped."""
+    name, settings = str(build.key.partition), build.settings
+    file = PairFile(build.graph.home.crawl / name, build.graph.read_options(name))
+    with _spark(build) as spark:
+        return clean_file(spark, file, settings.corpus.max_words, build.folder)
+
+
+@stored_asset("data", kinds={"spark", "parquet"})
+def corpus(build: Build) -> Facts:
+    """Every file's pairs, deduplicated and split into training, validation and test."""
+    files = build.partitions_of("cleaned_pairs").values()
+    if not files:
+        raise UserError("crawl/ has no files. Add some with `protoedit add FILE`.")
+    read, kept = (sum(file.facts[name] for file in files) for name in ("pairs", "kept"))
+    with _spark(build) as spark:
+        folders = [file.folder for file in files]
+        sizes = build_corpus(spark, folders, kept, build.settings.corpus, build.folder).sizes
+    dropped = sum((Counter(file.facts["dropped"]) for file in files), Counter[str]())
+    dropped["duplicate"] = kept - sum(sizes.values())
+    return {"pairs": read, "dropped": dict(dropped), **sizes}
+
+
+@stored_asset("data", within_jaccard_bounds, kinds={"spark", "parquet"})
+def quadruples(build: Build) -> Facts:
+    """For each pair, the training pairs whose response is similar enough to edit into its own."""
+    settings, index = build.settings, build.input("response_index")
+    with _spark(build) as spark:
+        build_quadruples(
+            spark, build.corpus, index, settings.mining, settings.retrieval, build.folder
+        )
+    table, pairs = ds.dataset(build.folder), build.corpus.sizes["train"]
+    training = table.count_rows(filter=pc.field("row") < pairs)
+    validation = table.count_rows() - training
+    require_quadruples(training, validation)
+    return {"training": training, "validation": validation, "per_pair": training / pairs}

@@ -1,0 +1,68 @@
+"""Outputs in the forms that are used outside a home."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+import pyarrow.parquet as pq
+
+from assets.graph import Graph
+from ml.atomic import atomic, require_unused
+from ml.corpus import Corpus
+from ml.errors import UserError, unknown
+
+_QUADRUPLES = pa.schema(
+    {
+        **dict.fromkeys(
+            ("context", "response", "prototype_context", "prototype_response"), "string"
+        ),
+        "jaccard": "float64",
+        **dict.fromkeys(("pair_id", "prototype_id"), "string"),
+    }
+)
+
+
+def _corpus(graph: Graph, path: Path) -> None:
+    pairs = ds.dataset(graph.latest("corpus").folder)
+    with pq.ParquetWriter(path, pairs.schema.remove_metadata(), compression="zstd") as writer:
+        for batch in pairs.to_batches():
+            writer.write_batch(batch)
+
+
+def _quadruples(graph: Graph, path: Path) -> None:
+    """Those of training pairs alone, so that nothing trained on the file has seen held-out text."""
+    corpus, mined = graph.store.require("corpus"), graph.latest("quadruples")
+    if mined.recipe.inputs["corpus"] != corpus.version:
+        raise UserError("The quadruples are of an earlier corpus. Run `protoedit run quadruples`.")
+    pairs = Corpus(corpus.folder).read(["context", "response", "pair_id"], "train")
+    pairs = pairs.cast(
+        pa.schema(dict.fromkeys(pairs.column_names, "large_string"))
+    ).combine_chunks()
+    with pq.ParquetWriter(path, _QUADRUPLES, compression="zstd") as writer:
+        for batch in ds.dataset(mined.folder).to_batches(filter=pc.field("row") < len(pairs)):
+            *pair, pair_id = pairs.take(batch["row"]).columns
+            *prototype, prototype_id = pairs.take(batch["prototype_row"]).columns
+            columns = [*pair, *prototype, batch["jaccard"], pair_id, prototype_id]
+            writer.write_table(pa.table(columns, schema=_QUADRUPLES))
+
+
+def _model(graph: Graph, path: Path) -> None:
+    shutil.copytree(graph.latest("responder").folder, path)
+
+
+EXPORTS: dict[str, Callable[[Graph, Path], None]] = {
+    "corpus": _corpus,
+    "quadruples": _quadruples,
+    "model": _model,
+}
+
+
+def export(graph: Graph, what: str, path: Path) -> None:
+    if what not in EXPORTS:
+        raise unknown("export", what, EXPORTS)
+    require_unused(path)
+    with atomic(path.resolve()) as draft:
+        EXPORTS[what](graph, draft)

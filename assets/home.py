@@ -1,0 +1,129 @@
+"""The home folder, which holds everything that a user owns."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import tomlkit
+from filelock import FileLock, Timeout
+from tomlkit.exceptions import TOMLKitError
+
+from assets.settings import Settings, parse_settings, template
+from ml.atomic import atomic
+from ml.errors import UserError
+from ml.progress import log
+
+_DAGSTER_YAML = """\
+telemetry:
+  enabled: false
+# Progress goes to each run's event log, so the terminal's output need not be captured.
+python_logs:
+  managed_python_loggers: [protoedit]
+  python_log_level: INFO
+compute_logs:
+  module: dagster._core.storage.noop_compute_log_manager
+  class: NoOpComputeLogManager
+"""
+
+
+def home_path(given: Path | None = None) -> Path:
+    return (
+        Path(given or os.environ.get("PROTOEDIT_HOME") or "protoedit-home").expanduser().resolve()
+    )
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @property
+    def settings_file(self) -> Path:
+        return self.path / "protoedit.toml"
+
+    @property
+    def crawl(self) -> Path:
+        return self.path / "crawl"
+
+    @property
+    def data(self) -> Path:
+        return self.path / "data"
+
+    @property
+    def mlflow(self) -> Path:
+        return self.path / "mlflow"
+
+    @property
+    def dagster(self) -> Path:
+        return self.path / "dagster"
+
+    @classmethod
+    def create(cls, path: Path, preset: str) -> Self:
+        home, settings = cls(path), template(preset)
+        if home.settings_file.exists():
+            raise UserError(
+                f"{path} is already a home. Change its settings in protoedit.toml, "
+                "or give another folder with --home."
+            )
+        for folder in (home.crawl, home.data, home.mlflow, home.dagster):
+            if folder.exists() and any(folder.iterdir()) and folder != home.crawl:
+                raise UserError(f"{folder} holds other files. Give an empty folder with --home.")
+        home.crawl.mkdir(parents=True, exist_ok=True)
+        home.prepare_dagster()
+        with atomic(home.settings_file) as draft:
+            draft.write_text(settings, "utf-8")
+        return home
+
+    @classmethod
+    def open(cls, given: Path | None = None) -> Self:
+        home = cls(home_path(given))
+        if not home.settings_file.is_file():
+            raise UserError(
+                f"{home.path} is not a protoedit home. Make one with `protoedit init` or "
+                "`protoedit demo`, or name yours with --home."
+            )
+        return home
+
+    def prepare_dagster(self) -> Path:
+        """The instance's folder. Without its configuration Dagster would send telemetry."""
+        self.dagster.mkdir(exist_ok=True)
+        if not (configuration := self.dagster / "dagster.yaml").exists():
+            configuration.write_text(_DAGSTER_YAML)
+        return self.dagster
+
+    def settings(self) -> Settings:
+        document = self._document()
+        try:
+            return parse_settings(document.unwrap())
+        except UserError as error:
+            raise UserError(f"{self.settings_file}: {error}") from error
+
+    @contextmanager
+    def editing_settings(self) -> Iterator[tomlkit.TOMLDocument]:
+        """Changes are saved, with the file's comments, only if the result is valid."""
+        with self.writing():
+            document = self._document()
+            yield document
+            parse_settings(document.unwrap())
+            with atomic(self.settings_file) as draft:
+                draft.write_text(document.as_string(), "utf-8")
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """One writer a home. The operating system frees the lock of a killed process."""
+        lock = FileLock(self.path / ".lock", is_singleton=True)
+        try:
+            held = lock.acquire(blocking=False)
+        except Timeout:
+            log.info(f"waiting for another process that is writing to {self.path}")
+            held = lock.acquire()
+        with held:
+            yield
+
+    def _document(self) -> tomlkit.TOMLDocument:
+        try:
+            return tomlkit.parse(self.settings_file.read_text("utf-8-sig"))
+        except (TOMLKitError, UnicodeError) as error:
+            raise UserError(f"{self.settings_file} is not TOML: {error}. Mend it.") from error

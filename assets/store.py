@@ -1,0 +1,102 @@
+"""Asset outputs in `data/`.
+
+Each build has a folder of its own, and one small file names the current build. Replacing that file
+is atomic, so a reader sees one whole build, and a failed or killed build changes nothing.
+"""
+
+import json
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+from urllib.parse import quote, unquote
+from uuid import uuid4
+
+from assets.home import Home
+from ml.atomic import atomic
+from ml.errors import UserError
+
+_CURRENT = "current.json"
+
+
+class Key(NamedTuple):
+    asset: str
+    partition: str | None = None
+
+    def __str__(self) -> str:
+        return self.asset if self.partition is None else f"{self.asset}[{self.partition}]"
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What an output is made from. The output is stale once this changes."""
+
+    code: str
+    settings: dict[str, Any]
+    inputs: dict[str, str]  # an asset or a file → its version
+
+
+@dataclass(frozen=True)
+class Output:
+    folder: Path
+    version: str
+    recipe: Recipe
+    facts: dict[str, Any]  # counts and measures, for people and for later assets
+    failed_checks: list[str]
+
+
+class Store:
+    def __init__(self, home: Home) -> None:
+        self.root = home.data
+
+    def current(self, key: Key) -> Output | None:
+        try:
+            stored = json.loads((self._place(key) / _CURRENT).read_bytes())
+        except FileNotFoundError:
+            return None
+        folder, recipe = self._place(key) / stored["folder"], Recipe(**stored["recipe"])
+        return Output(**stored | {"folder": folder, "recipe": recipe}) if folder.is_dir() else None
+
+    def require(self, asset: str) -> Output:
+        if output := self.current(Key(asset)):
+            return output
+        raise UserError(
+            f"This home has no {asset} yet. Add conversations with `protoedit add FILE`, "
+            "then build it with `protoedit run`."
+        )
+
+    @contextmanager
+    def new_folder(self, key: Key) -> Iterator[Path]:
+        """An empty folder for a build, removed unless it is published.
+
+        The build before it stays too, for anyone who is still reading that. Older ones go.
+        """
+        folder, before = self._place(key) / uuid4().hex[:12], self.current(key)
+        folder.mkdir(parents=True)
+        try:
+            yield folder
+        finally:
+            now = self.current(key)
+            if now and now.folder == folder:
+                kept = {folder, before and before.folder}
+                for other in folder.parent.iterdir():
+                    if other.is_dir() and other not in kept:
+                        shutil.rmtree(other)
+            else:
+                shutil.rmtree(folder)
+
+    def publish(self, key: Key, output: Output) -> None:
+        with atomic(self._place(key) / _CURRENT) as draft:
+            draft.write_text(json.dumps(asdict(output) | {"folder": output.folder.name}, indent=2))
+
+    def keep_partitions(self, asset: str, partitions: list[str]) -> None:
+        """Remove the outputs of every other partition."""
+        for place in (self.root / asset).glob("*"):
+            if place.is_dir() and unquote(place.name) not in partitions:
+                shutil.rmtree(place)
+
+    def _place(self, key: Key) -> Path:
+        name = (key.partition or "").replace("%", quote("%")).replace("/", quote("/", safe=""))
+        return self.root / key.asset / name

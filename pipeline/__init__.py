@@ -1,0 +1,1 @@
+"""How work is started: Dagster's definitions and the command line."""

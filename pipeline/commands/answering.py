@@ -1,0 +1,134 @@
+"""Answering messages, and searching the pairs that answers come from."""
+
+import re
+import select
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import asdict
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+from rich.text import Text
+from typer import Argument, Option
+
+from ml.errors import UserError
+from ml.progress import log
+from ml.systems import DEFAULT_SYSTEM, SYSTEMS, system_named
+from pipeline.commands import HomeOption, JsonOption, print_json
+from pipeline.console import out
+
+if TYPE_CHECKING:
+    from ml.responder import Reply
+
+_WORDS_SHOWN = 6
+_LINES_AT_ONCE = 256
+
+
+def reply(
+    text: Annotated[str | None, Argument(help="Else each line of standard input.")] = None,
+    home: HomeOption = None,
+    system: Annotated[str, Option(metavar="NAME", help=", ".join(SYSTEMS))] = DEFAULT_SYSTEM,
+    model: Annotated[
+        str | None,
+        Option(metavar="M", help="A model folder or models:/… URI. Else the home's latest build."),
+    ] = None,
+    top: Annotated[int, Option(min=1, metavar="K", help="Suggest up to K replies.")] = 1,
+    as_json: JsonOption = False,
+) -> None:
+    """Answer a message, and show the prototype and the edits behind the reply.
+
+    Example: protoedit reply "have you seen the new star wars?"
+    """
+    system_named(system)
+    with ExitStack() as downloads:
+        folder = _model_folder(home, model, downloads)
+        from ml.responder import Responder
+
+        responder = Responder.load(folder)
+        for texts in _waiting_lines() if text is None else [[text]]:
+            for best, *others in responder.answer(texts, system, top):
+                if as_json:
+                    more = {"alternatives": [each.to_dict() for each in others]} if top > 1 else {}
+                    print_json(best.to_dict() | more)
+                else:
+                    for each in (best, *others):
+                        show_reply(each)
+
+
+def _model_folder(home: Path | None, model: str | None, downloads: ExitStack) -> Path:
+    if model and not model.startswith("models:/"):
+        return Path(model)
+    from assets.graph import Graph
+    from assets.home import Home
+
+    if not model:
+        return Graph(Home.open(home)).latest("responder").folder
+    from assets.registry import download
+    from assets.tracking import use_mlflow
+
+    use_mlflow(home)
+    return download(model, Path(downloads.enter_context(TemporaryDirectory())))
+
+
+def _waiting_lines() -> Iterator[list[str]]:
+    """Standard input in batches of the lines that have arrived, so that no reply is held back."""
+    lines = []
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as stdin:
+        for line in stdin:
+            try:
+                lines.append(line.decode("utf-8-sig"))
+            except UnicodeError as error:
+                raise UserError("Standard input is not UTF-8 text. Convert it first.") from error
+            if len(lines) == _LINES_AT_ONCE or not select.select([stdin], [], [], 0)[0]:
+                yield lines
+                lines = []
+    yield lines
+
+
+def show_reply(reply: "Reply") -> None:
+    out.print(reply.reply, style="bold")
+    if reply.prototype is None:
+        out.print("  fallback   no prototype shares a word with the message", style="yellow")
+        return
+    out.print(f"  prototype  {reply.prototype['context']}", style="dim")
+    out.print(f"             → {reply.prototype['response']}", style="dim")
+    for name, weights, colour in (
+        ("inserted", reply.inserted, "green"),
+        ("deleted", reply.deleted, "red"),
+    ):
+        if weights:
+            shown = [f"{word} {weight:.2f}" for word, weight in weights.items()]
+            more = ["…"] * (len(shown) > _WORDS_SHOWN)
+            out.print(f"  {name:11}{'  '.join(shown[:_WORDS_SHOWN] + more)}", style=colour)
+
+
+def search(
+    query: Annotated[str, Argument(help='Words, "phrases", OR, NOT, context: and response:.')],
+    home: HomeOption = None,
+    top: Annotated[int, Option(min=1, metavar="K", help="Show up to K pairs.")] = 10,
+    plain: Annotated[bool, Option("--plain", help="Take the query as words, not syntax.")] = False,
+    as_json: JsonOption = False,
+) -> None:
+    """Find training pairs that hold all of a query's words.
+
+    Example: protoedit search '"star wars" NOT response:yes'
+    """
+    from assets.graph import Graph
+    from assets.home import Home
+    from ml.retrieval.whoosh_index import WhooshIndex
+
+    found = WhooshIndex(Graph(Home.open(home)).latest("search_index").folder).find(
+        query, top, plain
+    )
+    if not found:
+        log.info("No pair matches.")
+    for pair in found:
+        if as_json:
+            print_json(asdict(pair))
+            continue
+        text = Text(f"{pair.pair_id}  {pair.context}\n{'':16}→ {pair.response}")
+        for word in pair.matched:
+            text.highlight_regex(rf"(?ia)(?<!\w){re.escape(word)}(?!\w)", "bold cyan")
+        out.print(text)

@@ -1,0 +1,74 @@
+"""Building assets, and seeing which need it."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from ml.errors import UserError
+from ml.progress import log
+from pipeline.commands import HomeOption, JsonOption, SetOption, print_json
+from pipeline.console import out
+
+if TYPE_CHECKING:
+    from assets.home import Home
+
+_COLOURS = {"fresh": "green", "stale": "yellow", "missing": "red"}
+
+
+def save_overrides(home: "Home", overrides: list[str]) -> None:
+    """Settings have one source: were these not saved, the next run would undo their result."""
+    from assets.settings import assign
+
+    with home.editing_settings() as document:
+        for override in overrides:
+            key, equals, value = map(str.strip, override.partition("="))
+            if not equals:
+                raise UserError(f"--set {override} has no value. Write it as --set key=value.")
+            if key == "evaluation.vectors" and value:
+                if not (file := Path(value).expanduser()).is_file():
+                    raise UserError(f"There is no file {file}. Check the path of {key}.")
+                value = str(file.resolve())
+            assign(document, key, value)
+    log.info(f"Saved to {home.settings_file.name}: {', '.join(overrides)}")
+
+
+def run(
+    assets: Annotated[list[str] | None, Argument(help="Else the whole pipeline.")] = None,
+    home: HomeOption = None,
+    everything: Annotated[bool, Option("--all", help="Every asset, named or not.")] = False,
+    overrides: SetOption = None,
+) -> None:
+    """Build what is stale or missing, upstream assets included.
+
+    Example: protoedit run editor --set training.minutes=30
+    """
+    from assets.graph import require_asset
+    from assets.home import Home
+    from pipeline import runner
+
+    opened = Home.open(home)
+    for asset in assets or ():
+        require_asset(asset)
+    if overrides:
+        save_overrides(opened, overrides)
+    runner.run(opened, () if everything else assets or ())
+
+
+def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
+    """Show whether each asset is fresh, stale or missing, and why.
+
+    Example: protoedit status --json
+    """
+    from assets.graph import ASSETS, Graph
+    from assets.home import Home
+
+    graph = Graph(Home.open(home))
+    statuses = {asset: graph.asset_status(asset) for asset in ASSETS}
+    if as_json:
+        print_json(
+            {asset: {"status": state, "why": why} for asset, (state, why) in statuses.items()}
+        )
+        return
+    for asset, (state, why) in statuses.items():
+        out.print(f"{asset:16}{state:9}{why}", style=_COLOURS[state])

@@ -1,0 +1,75 @@
+"""The whole pipeline on a corpus that is installed with protoedit."""
+
+from itertools import pairwise
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ml.errors import UserError
+from ml.progress import log
+from pipeline.commands import HomeOption, PresetOption, SetOption
+from pipeline.commands.answering import show_reply
+from pipeline.commands.building import save_overrides
+from pipeline.commands.results import report
+from pipeline.console import out
+from spark_jobs.settings import ReadOptions
+
+FILE = "chitchat.parquet"
+MINUTES, CONTEXTS = 2.5, 500
+MESSAGES = ("what kind of music do you like?", "where are you from?", "i just got back from paris")
+
+
+def demo(
+    home: HomeOption = None, preset: PresetOption = "small", overrides: SetOption = None
+) -> None:
+    """Make a home, build everything on a small chat corpus, and show replies and scores.
+
+    Example: protoedit demo --home protoedit-home
+    """
+    from assets.crawl import add_files, crawl_files
+    from assets.graph import Graph
+    from assets.home import Home, home_path
+    from pipeline import runner
+
+    opened = Home(home_path(home))
+    if not opened.settings_file.exists():
+        Home.create(opened.path, preset)
+        contexts = min(CONTEXTS, opened.settings().evaluation.contexts)
+        log.info(
+            f"To stay short, the demo trains each network for at most {MINUTES} minutes, "
+            f"and scores {contexts} test contexts."
+        )
+        save_overrides(opened, [f"training.minutes={MINUTES}", f"evaluation.contexts={contexts}"])
+    if set(crawl_files(opened)) - {FILE}:
+        raise UserError(f"{opened.path} holds your own files. Give the demo another --home.")
+    if overrides:
+        save_overrides(opened, overrides)
+    if not crawl_files(opened):
+        log.info("The corpus is chitchat-dataset, by Myers, Etchart and Fulda (2020), MIT licence.")
+        with TemporaryDirectory() as scratch:
+            add_files(opened, [_write_corpus(Path(scratch, FILE))], ReadOptions())
+    runner.run(opened)
+
+    from ml.responder import Responder
+
+    responder = Responder.load(Graph(opened).latest("responder").folder)
+    for message in MESSAGES:
+        out.print(f"\n> {message}")
+        show_reply(responder.reply(message))
+    out.print()
+    report(opened.path)
+    where = f" --home {home}" if home else ""
+    log.info(f'\nTry your own: protoedit reply{where} "do you have any pets?"')
+
+
+def _write_corpus(path: Path) -> Path:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+    from chitchat_dataset import ConversationDataset
+
+    pairs = [
+        {"dialogue_id": number, "context": context, "response": response}
+        for number, turns in enumerate(ConversationDataset())
+        for context, response in pairwise(turns)
+    ]
+    pq.write_table(pa.Table.from_pylist(pairs), path, compression="zstd")
+    return path
