@@ -41,11 +41,12 @@ def add_files(home: Home, paths: Sequence[Path], options: ReadOptions) -> list[t
     counts = [sum(map(len, PairFile(path, options).batches())) for path in paths]
     chosen = {key: value for key, value in asdict(options).items() if value}
     with home.editing_settings() as settings:
+        before = crawl_files(home)
         names = [_copy(home, path) for path in paths]
         for name in names:
             if chosen:
                 settings.setdefault("files", tomlkit.table(is_super_table=True))[name] = chosen
-            else:
+            elif name not in before:  # what is remembered was for a file that is gone
                 settings.get("files", {}).pop(name, None)
     return list(zip(names, counts, strict=True))
 

@@ -2,10 +2,12 @@
 
 from typing import Any
 
+import pandas as pd
+from mlflow.exceptions import MlflowException
 from mlflow.models import set_model
 from mlflow.pyfunc.model import PythonModel
 
-from ml import Responder
+from ml import Responder, UserError
 
 
 class ResponderModel(PythonModel):
@@ -13,10 +15,28 @@ class ResponderModel(PythonModel):
         self.responder = Responder.load(context.artifacts["model"])
 
     def predict(
-        self, context: Any, model_input: list[str], params: dict[str, Any] | None = None
+        self, context: Any, model_input: pd.DataFrame, params: dict[str, Any] | None = None
     ) -> list[dict[str, Any]]:
-        """A reply for each message, with the keys of `protoedit reply --json`."""
-        return [reply.to_dict() for (reply,) in self.responder.answer(model_input, **params or {})]
+        """A reply for each message, with the keys of `protoedit reply --json`.
+
+        It takes a message, a list of them, or a table with one column or one named `context`.
+        """
+        try:
+            answers = self.responder.answer(_messages(model_input), **params or {})
+            return [reply.to_dict() for (reply,) in answers]
+        except UserError as error:  # as MLflow's own error, which its server answers with a 400
+            raise MlflowException.invalid_parameter_value(str(error)) from error
+
+
+def _messages(given: Any) -> list[str]:
+    single = isinstance(given, str) or (
+        isinstance(given, dict) and not pd.api.types.is_list_like(given.get("context"))
+    )
+    table = pd.DataFrame([given] if single else given)
+    if len(table.columns) > 1 and "context" not in table:
+        raise UserError("The table has several columns. Name the one with the messages `context`.")
+    column = table[["context"]] if "context" in table else table
+    return column.fillna("").astype(str).to_numpy().ravel().tolist()
 
 
 set_model(ResponderModel())

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import mlflow
 from mlflow.exceptions import MlflowException
-from mlflow.models import Model
+from mlflow.models import Model, ModelSignature
+from mlflow.types import ParamSchema, ParamSpec
 
 import ml
 from assets.build import Facts
@@ -36,7 +37,11 @@ def register(folder: Path) -> Facts:
         artifacts={"model": str(folder)},
         code_paths=list(ml.__path__),
         pip_requirements=[f"{name}=={version(name).split('+')[0]}" for name in _NEEDED_TO_REPLY],
-        input_example=(["how are you?"], {"system": DEFAULT_SYSTEM}),
+        # No input schema: given several columns, MLflow's would silently take the first.
+        signature=ModelSignature(
+            params=ParamSchema([ParamSpec("system", "string", DEFAULT_SYSTEM)])
+        ),
+        input_example=["how are you?"],
     )
     client = mlflow.MlflowClient()
     known = client.search_registered_models(f"name = '{MODEL}'")

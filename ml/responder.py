@@ -171,7 +171,7 @@ class Responder:
         places = [different.index(candidate.tokens) for candidate in chain(*groups)]
         asked, offered = map(self.matcher.encode, self._encode(contexts, different))
         logits = self.matcher.logits(asked, offered[None])[owners, places]
-        scores = iter(logits.double().sigmoid().tolist())
+        scores = iter(logits.cpu().double().sigmoid().tolist())
         rescored = [[replace(each, score=next(scores)) for each in group] for group in groups]
         return [sorted(group, key=lambda candidate: -candidate.score) for group in rescored]
 

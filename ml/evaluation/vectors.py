@@ -40,7 +40,11 @@ class WordVectors:
 
         sample = _Sentences(sentences[:_MAX_SENTENCES])
         rarest = 5 if len(sentences) >= 10_000 else 1
-        model = Word2Vec(sample, vector_size=_WIDTH, sg=1, min_count=rarest, workers=1, seed=0)
+        # Undertrained vectors all point one way, so a small corpus is read more times.
+        epochs = int(np.clip(500_000 // len(sentences), 5, 50))
+        model = Word2Vec(
+            sample, vector_size=_WIDTH, sg=1, min_count=rarest, epochs=epochs, workers=1, seed=0
+        )
         return cls._of(model.wv)
 
     @classmethod

@@ -46,7 +46,7 @@ class Decoder(nn.Module):
         targets = known(targets.masked_fill(targets == PAD, END), self.embedding.num_embeddings)
         embedded = self.embedding(previous)
         # Attention is not fed back, so the whole sentence is one call of the GRU.
-        states, _ = self.gru(self._steered(embedded, source), source.start[None])
+        states, _ = self.gru(self._steered(embedded, source), source.start[None].float())
         features = self._features(embedded, states, source).flatten(0, 1)
         features, targets = select(features, targets.flatten(), real.flatten())
         return self.softmax.loss(self.readout(features).tanh(), targets), real.sum()

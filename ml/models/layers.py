@@ -24,6 +24,7 @@ def last_state(states: Tensor, ids: Tensor) -> Tensor:
 class Embedding(nn.Embedding):
     def __init__(self, words: int, width: int) -> None:
         super().__init__(words, width, padding_idx=PAD)
+        nn.init.normal_(self.weight, std=0.3)  # both networks learn sooner than from torch's 1
 
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(known(input, self.num_embeddings))

@@ -25,7 +25,7 @@ class Matcher(nn.Module):
         self.m = nn.Parameter(torch.eye(settings.hidden))
         self.bias = nn.Parameter(torch.tensor(-math.log(FALSE_RESPONSES)))  # the prior odds
         # Forget gates start open, so that a sentence's first words reach its last state.
-        nn.init.constant_(self.lstm.get_parameter("bias_hh_l0").chunk(4)[1], 2)
+        nn.init.constant_(self.lstm.get_parameter("bias_hh_l0").chunk(4)[1], 3)
 
     def encode(self, ids: Tensor) -> Tensor:
         return last_state(self.lstm(self.embedding(ids))[0], ids)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from safetensors.torch import load_file, save_file
+from torch import Tensor, nn
 
 from ml.models.editor import Editor
 from ml.models.matcher import Matcher
@@ -14,10 +15,15 @@ from ml.settings import ModelSettings
 Network = TypeVar("Network", Editor, Matcher)
 
 
+def copy_weights(network: nn.Module) -> dict[str, Tensor]:
+    """On the CPU, and apart: on CUDA a recurrent layer's weights share one buffer."""
+    return {name: value.to("cpu", copy=True) for name, value in network.state_dict().items()}
+
+
 def save_network(network: Editor | Matcher, words: int, sizes: ModelSettings, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "network.json").write_text(json.dumps({"words": words, "model": asdict(sizes)}))
-    save_file(network.state_dict(), folder / "weights.safetensors")
+    save_file(copy_weights(network), folder / "weights.safetensors")
 
 
 def load_network(kind: type[Network], folder: Path) -> Network:

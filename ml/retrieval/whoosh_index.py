@@ -35,12 +35,22 @@ class _QueryWords(analysis.Tokenizer):
 
     def __call__(self, value: str, **_: Any) -> Iterator[analysis.Token]:
         for place, word in enumerate(words(tokenize(value))):
-            yield analysis.Token(positions=True, text=word, pos=place)
+            yield analysis.Token(text=word, pos=place, startchar=0, endchar=len(value))
 
 
-def _schema(analyzer: analysis.Tokenizer, sides: Sequence[Side]) -> fields.Schema:
-    searched = {side: fields.TEXT(analyzer=analyzer) for side in sides}
-    return fields.Schema(pair=fields.STORED(), **searched)
+def _parse(text: str) -> query.Query:
+    schema = fields.Schema(**{side: fields.TEXT(analyzer=_QueryWords()) for side in SIDES})
+    parser = qparser.MultifieldParser(SIDES, schema)
+    # People type "?", "*", "'" and "[" as punctuation far more often than as syntax.
+    for plugin in ("Wildcard", "SingleQuote", "Range", "Boost", "Every"):
+        parser.remove_plugin_class(getattr(qparser, f"{plugin}Plugin"))
+    parser.replace_plugin(qparser.OperatorsPlugin(AndNot=None, AndMaybe=None, Require=None))
+    try:
+        return parser.parse(text)
+    except (IndexError, RecursionError) as error:  # how Whoosh meets an operator with no operand
+        raise UserError(
+            "AND, OR or NOT lacks a word to act on. Mend the query, or add --plain."
+        ) from error
 
 
 class WhooshIndex:
@@ -53,7 +63,10 @@ class WhooshIndex:
     def build(cls, pairs: pa.Table, folder: Path, sides: Sequence[Side] = SIDES) -> Self:
         folder.mkdir(parents=True, exist_ok=True)
         # Whoosh's own analyzer would drop stop words and one-character words.
-        schema = _schema(analysis.SpaceSeparatedTokenizer(), sides)
+        searched = {
+            side: fields.TEXT(analyzer=analysis.SpaceSeparatedTokenizer()) for side in sides
+        }
+        schema = fields.Schema(pair=fields.STORED(), **searched)
         progress = Progress("pairs indexed by Whoosh", len(pairs))
         with index.create_in(str(folder), schema).writer(limitmb=256, compound=False) as writer:
             for batch in pairs.to_batches(10_000):
@@ -85,11 +98,7 @@ class WhooshIndex:
                 f"A query takes at most {_MAX_QUERY:,} characters and {_MAX_BRACKETS} brackets; "
                 "shorten it."
             )
-        parser = qparser.MultifieldParser(SIDES, _schema(_QueryWords(), SIDES))
-        # People type "?", "*", "'" and "[" as punctuation far more often than as syntax.
-        for plugin in ("Wildcard", "SingleQuote", "Range", "Boost", "Every"):
-            parser.remove_plugin_class(getattr(qparser, f"{plugin}Plugin"))
-        parsed = parser.parse(" ".join(words(tokenize(text))) if plain else text)
+        parsed = _parse(" ".join(words(tokenize(text))) if plain else text)
         asked = {word for _, word in parsed.all_terms()}
         found = []
         for hit in self.searcher.search(parsed, limit=limit):

@@ -11,6 +11,7 @@ import torch
 from torch import nn
 
 from ml.devices import choose_device, has_bfloat16, keep_freed_memory
+from ml.models.weights import copy_weights
 from ml.progress import Progress, log
 from ml.settings import TrainingSettings
 from ml.training.examples import Batch, Examples
@@ -92,9 +93,6 @@ def train(
         record({"validation_loss": loss, "rate": schedule.rate}, steps)
         return loss
 
-    def snapshot() -> dict[str, torch.Tensor]:
-        return {key: value.to("cpu", copy=True) for key, value in network.state_dict().items()}
-
     def spent() -> str:
         if settings.steps and steps >= settings.steps:
             return "the step limit"
@@ -104,7 +102,7 @@ def train(
 
     steps, seen, seconds, started = 0, 0, 0.0, time.monotonic()
     first_loss = best_loss = validate()
-    best, recent = snapshot(), torch.zeros((), device=device)
+    best, recent = copy_weights(network), torch.zeros((), device=device)
     for epoch in count(1):
         network.train()
         optimizer.param_groups[0]["lr"] = schedule.rate
@@ -130,7 +128,7 @@ def train(
         loss = validate()
         log.info(f"{name}, epoch {epoch}: validation loss {loss:.3f}")
         if loss < best_loss:
-            best_loss, best = loss, snapshot()
+            best_loss, best = loss, copy_weights(network)
         schedule.observe(loss)
         stopped_by = "the stopping rule" if schedule.finished else spent()
         if stopped_by or epoch == settings.epochs:

@@ -1,0 +1,74 @@
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from tests import made_up
+
+for name in ("PROTOEDIT_HOME", "MLFLOW_TRACKING_URI", "DAGSTER_HOME"):
+    os.environ.pop(name, None)  # tests never touch a developer's own home or server
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def users_folder(tmp_path_factory):
+    """A working folder whose own modules have the names of ours."""
+    folder = tmp_path_factory.mktemp("work")
+    (folder / "ml").mkdir()
+    for name in ("ml/__init__.py", "pipeline.py", "spark_jobs.py", "assets.py"):
+        (folder / name).write_text("raise SystemExit('the wrong module was imported')")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def protoedit(users_folder):
+    """Runs the installed command. With `fails`, expects one message and returns it."""
+
+    def run(*arguments, stdin="", fails=False, env=None):
+        done = subprocess.run(
+            [Path(sys.executable).with_name("protoedit"), *map(str, arguments)],
+            input=stdin,
+            capture_output=True,
+            text=True,
+            cwd=users_folder,
+            env=os.environ | (env or {}),
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == int(fails), done.stderr
+        if fails:
+            assert done.stdout == ""
+            assert done.stderr.count("error: ") == 1
+            return done.stderr.splitlines()[-1]
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def built_home(protoedit, tmp_path_factory):
+    """The whole pipeline, run once. Tests that change a home take `home_copy`."""
+    folder = tmp_path_factory.mktemp("built")
+    home, pairs = folder / "a home [1]", made_up.pairs()
+    chinese = [("你喜欢喝茶吗？", "我很喜欢喝茶。"), ("你喜欢喝茶么？", "我不喜欢喝茶。")]
+    dropped = [("", "no context"), ("word " * 31, "too long")]
+    first = made_up.write_tsv(folder / "first.tsv", pairs[:500] + chinese + dropped)
+    second = made_up.write_tsv(folder / "第二 {file}.tsv", pairs[400:], ("Them", "Us"))
+    protoedit("init", "--home", home, "--preset", "tiny")
+    protoedit("add", first, "--home", home)
+    protoedit("add", second, "--home", home, "--context-column", "them", "--response-column", "us")
+    protoedit("run", "--home", home, "--set", "training.rate=0.01", "--set", "training.batch=32")
+    return home
+
+
+@pytest.fixture
+def home_copy(built_home, tmp_path):
+    """Without MLflow's store, whose artifact paths lead back to the original."""
+    ignore = shutil.ignore_patterns("mlflow")
+    return Path(shutil.copytree(built_home, tmp_path / "home", ignore=ignore))

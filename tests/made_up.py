@@ -1,0 +1,55 @@
+"""A made-up corpus in which the context's own word must appear in the reply."""
+
+import itertools
+import random
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ml.corpus import Corpus
+from ml.text import tokenize
+
+THINGS = "tea rice jazz chess rain snow maps kites plums trains boats moss figs owls drums silk"
+PLACES = "Oslo Lima Cairo Delhi Quito Perth Turin Kyoto"
+FRAMES = [
+    ("Do you like {thing} in {place}?", "I really like {thing}."),
+    ("Who sells {thing} near {place}?", "My aunt sells {thing}."),
+    ("Tell me about {thing} from {place}.", "Nobody knows of {thing}."),
+    ("How costly is {thing} around {place}?", "Quite cheap for {thing}!"),
+    ("Should we bring {thing} to {place}?", "Leave the {thing} home."),
+    ("Why does {place} lack {thing}?", "They banned {thing} there."),
+]
+COMBINATIONS = list(itertools.product(range(len(FRAMES)), THINGS.split(), PLACES.split()))
+
+
+def pair(frame, thing, place):
+    return tuple(side.format(thing=thing, place=place) for side in FRAMES[frame])
+
+
+def pairs():
+    made = [pair(*combination) for combination in COMBINATIONS]
+    random.Random(0).shuffle(made)
+    return made
+
+
+def write_tsv(path, rows, header=("context", "response")):
+    path.write_text("".join("\t".join(row) + "\n" for row in [header, *rows]), "utf-8")
+    return path
+
+
+def write_corpus(path, **splits):
+    """A corpus as cleaning would leave it, from the pairs of each split."""
+    rows = [
+        {
+            "pair_id": f"{split}-{number}",
+            "split": split,
+            "context": context,
+            "response": response,
+            "context_tokens": " ".join(tokenize(context)),
+            "response_tokens": " ".join(tokenize(response)),
+        }
+        for split, members in splits.items()
+        for number, (context, response) in enumerate(members)
+    ]
+    pq.write_table(pa.Table.from_pylist(rows), path)
+    return Corpus(path)

@@ -1,0 +1,69 @@
+import gzip
+import json
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from ml.errors import UserError
+from ml.evaluation import metrics
+from ml.evaluation.vectors import WordVectors
+from ml.text import tokenize
+
+FOLDER = Path(__file__).with_name("oracle")
+ORACLE = json.loads((FOLDER / "metrics.json").read_bytes())
+
+
+@pytest.fixture(scope="module")
+def vectors():
+    return WordVectors.read(FOLDER / "vectors.txt")
+
+
+def score(replies, references, vectors):
+    return metrics.score([*map(tokenize, replies)], [*map(tokenize, references)], vectors)
+
+
+@pytest.mark.parametrize("case", ORACLE["pairs"], ids=lambda case: case["case"])
+def test_each_case(case, vectors):
+    if case["average"] is None:
+        with pytest.raises(UserError, match="nothing can be scored"):
+            score([case["reply"]], [case["reference"]], vectors)
+        return
+    scores = score([case["reply"]], [case["reference"]], vectors)
+    for name in metrics.EMBEDDING_METRICS:
+        assert scores[name] == pytest.approx(case[name], abs=1e-6)
+
+
+def test_means_skip_and_count_a_reference_with_no_vector(vectors):
+    sides = ([case[side] for case in ORACLE["pairs"]] for side in ("reply", "reference"))
+    expected = ORACLE["means"] | {"skipped_references": 1}
+    assert score(*sides, vectors) == pytest.approx(expected, abs=1e-6)
+
+
+def test_an_empty_reply_scores_zero_and_still_counts(vectors):
+    assert score(["i like tea", ""], ["i like tea"] * 2, vectors)["average"] == pytest.approx(0.5)
+
+
+def test_distinct_is_pooled():
+    assert metrics.distinct([["i", "see"]] * 100, 1) == 0.01
+    assert metrics.distinct([["i", "see"]] * 100, 2) == 0.005
+
+
+def test_originality_compares_tokens():
+    replies = [tokenize(reply) for reply in ("I SEE.", "i see .", "I see", "new")]
+    assert metrics.originality(replies, pa.chunked_array([["i see .", "no"]])) == 0.5
+
+
+def test_glove_files_and_letter_case(tmp_path):
+    path = tmp_path / "glove.txt.gz"
+    path.write_bytes(gzip.compress(b"Tea 9 9\ntea 1 2\nOslo 3 4\n. 5 6\nhm 0 0\n"))
+    assert WordVectors.read(path).of(["tea", "oslo", ".", "hm"]).tolist() == [[1, 2], [3, 4]]
+
+
+@pytest.mark.parametrize(
+    "content", [b"", b"not vectors at all\n", b"3 2\na 1 2\n", b"\xff\xfe\x00"]
+)
+def test_a_file_that_is_not_vectors_is_refused(tmp_path, content):
+    (tmp_path / "bad.txt").write_bytes(content)
+    with pytest.raises(UserError, match="word2vec or GloVe"):
+        WordVectors.read(tmp_path / "bad.txt")

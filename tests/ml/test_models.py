@@ -1,0 +1,76 @@
+import pytest
+import torch
+from torch import nn
+
+from ml.models.editor import Editor, Quadruples, difference
+from ml.models.layers import Encoder
+from ml.models.matcher import Matcher, Pairs
+from ml.models.softmax import Softmax
+from ml.settings import ModelSettings
+from ml.vocabulary import END, START
+
+SIZES = ModelSettings(embedding=16, hidden=18)
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+def test_insertions_are_a_set_taken_before_unk():
+    context, other = torch.tensor([[5, 900, 6, 6, 901, 0]]), torch.tensor([[5, 901, 902]])
+    assert difference(context, other).tolist() == [[False, True, True, False, False, False]]
+
+
+def test_equal_contexts_pool_to_zeros_with_finite_gradients():
+    editor, context = Editor(20, SIZES), torch.tensor([[5, 6, 7]])
+    edit = editor.edit(context, context, torch.tensor([[8, 9]]))
+    assert not edit.inserted.any()
+    assert not edit.deleted.any()
+    torch.testing.assert_close(edit.source.steer[0], editor.edit_vector.bias.tanh())
+    editor(Quadruples(context, context, torch.tensor([[8, 9]]), torch.tensor([[8, 4]])))[
+        0
+    ].backward()
+    assert all(parameter.grad.isfinite().all() for parameter in editor.parameters())
+
+
+def test_the_encoder_equals_torchs_packed_bidirectional_gru():
+    encoder, reference = Encoder(4, 6), nn.GRU(4, 3, batch_first=True, bidirectional=True)
+    backwards = {f"{name}_reverse": value for name, value in encoder.backwards.state_dict().items()}
+    reference.load_state_dict(encoder.forwards.state_dict() | backwards)
+    ids, embedded = torch.tensor([[5, 6, 7, 8], [5, 6, 0, 0]]), torch.randn(2, 4, 4)
+    packed, last = reference(nn.utils.rnn.pack_padded_sequence(embedded, [4, 2], batch_first=True))
+    states, ours = encoder(ids, embedded)
+    torch.testing.assert_close(
+        states[ids > 0], nn.utils.rnn.pad_packed_sequence(packed, True)[0][ids > 0]
+    )
+    torch.testing.assert_close(ours, torch.cat(list(last), 1))
+
+
+@pytest.mark.parametrize("kind", ["adaptive", "full"])
+@pytest.mark.parametrize("words", [10, 601, 4000])
+def test_the_softmax_sums_to_one_and_agrees_with_its_loss(kind, words):
+    softmax = Softmax(16, words, ModelSettings(softmax=kind))
+    features, targets = torch.randn(50, 16), torch.linspace(0, words - 1, 50).long()
+    torch.testing.assert_close(softmax(features).exp().sum(1), torch.ones(50))
+    expected = -softmax(features)[range(50), targets].sum()
+    torch.testing.assert_close(softmax.loss(features, targets), expected)
+
+
+def test_decoding_word_by_word_gives_the_training_loss():
+    editor = Editor(20, SIZES)
+    batch = Quadruples(*map(torch.tensor, ([[5, 6]], [[5, 7]], [[8, 9, 0]], [[8, 10, 0, 0]])))
+    source = editor.edit(*batch[:3]).source
+    total, states = 0, source.start[:, None]
+    for previous, word in (START, 8), (8, 10), (10, END):
+        log_probabilities, states = editor.decoder.step(source, torch.tensor([[previous]]), states)
+        total -= log_probabilities[0, 0, word]
+    loss, tokens = editor(batch)
+    assert tokens == 3
+    torch.testing.assert_close(loss, total)
+
+
+def test_the_matcher_starts_as_a_dot_product_against_nine_other_responses():
+    matcher, batch = Matcher(30, SIZES), Pairs(*torch.randint(4, 30, (2, 12, 5)))
+    products = matcher.encode(batch.context) @ matcher.encode(batch.response).T + matcher.bias
+    torch.testing.assert_close(matcher.candidates(batch)[5], products[5].roll(-5)[:10])

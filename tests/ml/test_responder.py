@@ -1,0 +1,159 @@
+"""An editor is trained on a made-up corpus, and asked about combinations that it never saw."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+import ml
+from ml.evaluation.replies import answer_test_split, score_replies
+from ml.evaluation.vectors import WordVectors
+from ml.retrieval.index import Index
+from ml.retrieval.mining import mine
+from ml.settings import MiningSettings
+from ml.systems import SYSTEMS
+from tests import made_up
+
+THINGS = made_up.THINGS.split()
+# A sixth of the pairings of a frame and a thing occur nowhere in training.
+UNSEEN = [each for each in made_up.COMBINATIONS if (each[0] + THINGS.index(each[1])) % 6 == 0]
+# The command runs with none of the libraries that a bare training machine lacks.
+BARE = (
+    "import runpy, sys; sys.modules.update(dict.fromkeys("
+    "'dagster pyspark mlflow whoosh gensim pydantic rjieba typer rich'.split()));"
+    "runpy.run_module('ml.training', run_name='__main__')"
+)
+
+
+def train(*arguments):
+    command = [sys.executable, "-c", BARE, *map(str, arguments)]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained")
+    seen = [each for each in made_up.COMBINATIONS if each not in UNSEEN]
+    np.random.default_rng(0).shuffle(seen)
+    pairs = [made_up.pair(*each) for each in seen]
+    corpus = made_up.write_corpus(
+        folder / "corpus.parquet",
+        train=pairs[60:],
+        validation=pairs[:60],
+        test=[made_up.pair(*UNSEEN[0]), ("xyzzy", "My aunt sells tea.")],
+    )
+    responses = corpus.tokens("response", "train").combine_chunks()
+    index, pair_ids = Index.build(responses), corpus.read(["pair_id"])["pair_id"]
+    mined = mine(np.arange(len(index)), responses, index, index.search, MiningSettings(top=200))
+    ids = {
+        "pair_id": pair_ids.take(mined["row"]),
+        "prototype_id": pair_ids.take(mined["prototype_row"]),
+    }
+    pq.write_table(pa.table(ids), folder / "quadruples.parquet")
+    done = train(
+        *(corpus.path, folder / "quadruples.parquet", folder / "model", "--preset", "tiny"),
+        *("--training.steps", 700, "--training.batch", 64, "--training.rate", 0.004),
+    )
+    assert done.returncode == 0, done.stderr
+    return folder, corpus, json.loads(done.stdout)
+
+
+@pytest.fixture(scope="module")
+def responder(trained):
+    return ml.Responder.load(trained[0] / "model")
+
+
+def test_the_changed_word_reaches_the_reply_in_unseen_combinations(responder):
+    contexts, responses = zip(*(made_up.pair(*each) for each in UNSEEN), strict=True)
+
+    def accuracy(system):
+        answers = responder.answer(contexts, system)
+        return np.mean(
+            [reply.reply == true for (reply,), true in zip(answers, responses, strict=True)]
+        )
+
+    assert accuracy("retrieval-default") == 0
+    assert accuracy("edit-default") >= 0.9
+
+
+def test_the_networks_use_their_inputs(trained):
+    editor, matcher = trained[2]["editor"], trained[2]["matcher"]
+    assert editor["perplexity"] < 1.1
+    assert editor["perplexity_with_shuffled_edits"] > 1.5 * editor["perplexity"]
+    assert editor["perplexity_with_shuffled_prototypes"] > 1.5 * editor["perplexity"]
+    assert matcher["recall_at_2"] > 0.8
+
+
+def test_a_reply_shows_its_prototype_and_its_edits(responder):
+    reply = responder.reply("Do you like tea in Oslo?", "edit-default")
+    assert reply.prototype["context"].startswith("Do you like")
+    old = reply.prototype["context"].split()[3]
+    assert (reply.inserted, reply.deleted) == ({"tea": 1.0}, {old: 1.0})
+    assert str(reply) == "I really like tea."
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_a_short_context_gets_the_same_reply_beside_a_long_one(responder, system):
+    alone = responder.reply("like figs", system)
+    _, (beside,), _ = responder.answer(["who sells owls " * 10, "like figs", "xyzzy"], system)
+    assert (beside.reply, beside.prototype) == (alone.reply, alone.prototype)
+    assert beside.score == pytest.approx(alone.score, abs=1e-4)
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_suggestions_differ_and_are_ranked(responder, system):
+    replies = responder.suggest("Who sells owls near Lima or tea to Oslo?", 2, system)
+    assert len({reply.reply for reply in replies}) == 2
+    assert replies[0].score >= replies[1].score
+
+
+@pytest.mark.parametrize("text", ["", "  ", "???", "xyzzy plugh", "\ud800"])
+def test_a_context_with_no_known_word_gets_a_marked_fallback(responder, trained, text):
+    reply = responder.reply(text)
+    assert (reply.fallback, reply.prototype, reply.score) == (True, None, None)
+    assert reply.reply in trained[1].read(["response"], "train")["response"].to_pylist()
+
+
+def test_the_end_of_a_very_long_context_is_answered(responder):
+    assert not responder.reply("blah " * 1_000_000 + "who sells owls?").fallback
+
+
+def test_a_fallback_counts_in_evaluation(responder, trained):
+    corpus = trained[1]
+    training = corpus.tokens("response", "train")
+    table = answer_test_split(responder, "edit-default", corpus, 10)
+    scores = score_replies(table, WordVectors.train(training), training)
+    assert (scores["contexts"], scores["fallbacks"], scores["originality"]) == (2, 1, 0.5)
+
+
+def test_a_model_folder_holds_no_pickle_and_no_held_out_pair(trained):
+    files = [path for path in (trained[0] / "model").rglob("*") if path.is_file()]
+    assert {path.suffix for path in files} == {
+        ".json",
+        ".npy",
+        ".arrow",
+        ".parquet",
+        ".safetensors",
+    }
+    assert not [path for path in files if b"xyzzy" in path.read_bytes() or "contexts" in path.name]
+
+
+def test_other_folders_are_refused(trained, tmp_path):
+    with pytest.raises(ml.UserError, match="not a model folder"):
+        ml.Responder.load(tmp_path)
+    later = shutil.copytree(trained[0] / "model", tmp_path / "later")
+    (later / "model.json").write_text('{"format": 2}')
+    with pytest.raises(ml.UserError, match="later release"):
+        ml.Responder.load(later)
+
+
+def test_training_refuses_the_wrong_file_and_leaves_nothing(trained, tmp_path):
+    done = train(trained[1].path, trained[1].path, tmp_path / "model")
+    assert done.returncode == 1
+    assert done.stderr.endswith("`protoedit export quadruples PATH`.\n")
+    assert not list(tmp_path.iterdir())

@@ -1,0 +1,73 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ml.text import clean, is_word, tokenize
+from ml.vocabulary import SPECIALS, Vocabulary, commonest_first
+from ml.writing import learn_casing, write
+
+
+@pytest.mark.parametrize(
+    ("text", "tokens"),
+    [
+        ("Don’t stop, OK?!", "don't stop , ok ? !"),
+        ("Sci-fi at 10:30 costs $1,200.50...", "sci-fi at 10:30 costs $ 1,200.50 ..."),
+        ("'quoted' - end.Next", "' quoted ' - end . next"),
+        ("Ｆｕｌｌ\u00a0width\u200b", "full width"),
+        ("Cafe\u0301 ÇA va", "café ça va"),
+        ("Привет, мир", "привет , мир"),
+        ("नमस्ते दुनिया", "नमस्ते दुनिया"),
+        ("我也喜欢喝茶，你呢？", "我 也 喜欢 喝茶 , 你 呢 ?"),
+        ("喜欢iPhone12拍照", "喜欢 iphone12 拍照"),
+        ("nice👍🏽👨‍👩‍👧", "nice 👍🏽 👨‍👩‍👧"),
+        (" \t\x00\n", ""),
+    ],
+)
+def test_tokens(text, tokens):
+    assert tokenize(text) == tokens.split()
+
+
+def test_cleaning_keeps_case_and_punctuation():
+    assert clean(" Hello,\r\n  World\x07 ！") == "Hello, World ！"
+
+
+@given(st.text(st.characters()))
+def test_tokens_survive_being_joined_by_spaces(text):
+    tokens = tokenize(text)
+    assert " ".join(tokens).encode().decode().split() == tokens
+    assert tokenize(clean(text)) == tokens
+
+
+@pytest.mark.parametrize("special", SPECIALS)
+def test_no_text_is_a_special_token(special):
+    assert special not in tokenize(special)
+
+
+def test_a_word_holds_a_letter_or_digit():
+    assert [is_word(token) for token in ("a", "7", "茶", "it's", "?", "👍")] == [True] * 4 + [
+        False
+    ] * 2
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Yes, I saw Star Wars (twice)! It cost $5... or 10%.",
+        'He said "no way" and left.',
+        "My iPhone and/or yours?",
+        "我也喜欢喝茶，你呢？",
+        "我用iPhone拍照。",
+    ],
+)
+def test_replies_read_as_people_write(text):
+    casing = learn_casing(["So I like Star Wars. It is on my iPhone. Yes it is."])
+    assert write(tokenize(text), casing) == text
+
+
+def test_unknown_tokens_can_be_told_apart():
+    encoded = Vocabulary(["a", "b"]).encode(["b x", "", "y x a"])
+    assert [encoded[row].tolist() for row in range(3)] == [[1, 2], [], [3, 2, 0]]
+
+
+def test_tokens_are_ordered_by_count_then_spelling():
+    assert commonest_first(["c b", "z"], ["z a"]) == ["z", "a", "b", "c"]

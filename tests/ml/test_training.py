@@ -1,0 +1,127 @@
+import numpy as np
+import pyarrow as pa
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from torch import nn
+
+from ml.devices import choose_device
+from ml.errors import UserError
+from ml.evaluation.networks import recall
+from ml.models.matcher import Matcher, Pairs
+from ml.settings import ModelSettings, TrainingSettings
+from ml.training.encoded import EncodedCorpus
+from ml.training.examples import EditorExamples, MatcherExamples, buckets
+from ml.training.loop import Schedule, train
+from tests import made_up
+
+
+@pytest.fixture
+def encoded(tmp_path):
+    pairs = [(f"ask{number}", f"say{number} " * (1 + number % 3)) for number in range(12)]
+    return EncodedCorpus.build(made_up.write_corpus(tmp_path / "c", train=pairs), 100, tmp_path)
+
+
+class Drift(nn.Module):
+    """Training pulls its one weight to 10; validation wants it at 2.5."""
+
+    def __init__(self):
+        super().__init__()
+        self.weight = nn.Parameter(torch.zeros(()))
+
+    def forward(self, batch):
+        return (self.weight - (10 if self.training else 2.5)).abs(), torch.ones(())
+
+
+class OneBatch:
+    def __len__(self):
+        return 1
+
+    def batches(self, size, rng):
+        yield Pairs(torch.zeros(1), torch.zeros(1))
+
+
+def drift(**settings):
+    network, curves = Drift(), []
+    chosen = TrainingSettings(**{"rate": 1, "epochs": 0} | settings)
+    outcome = train(
+        network, OneBatch(), OneBatch(), chosen, lambda points, _: curves.append(points)
+    )
+    return network.weight.item(), outcome, curves
+
+
+def test_the_rate_halves_on_a_rise_and_only_successive_rises_stop():
+    schedule, seen = Schedule(8), []
+    for loss in (5, 4, 4.5, 4.2, 4.3, 4.4):
+        schedule.observe(loss)
+        seen.append((schedule.rate, schedule.finished))
+    assert seen == [(8, False), (8, False), (4, False), (4, False), (2, False), (1, True)]
+
+
+def test_training_follows_the_schedule_and_keeps_the_best_weights():
+    weight, outcome, curves = drift(rate=0.8)  # Adam moves by the rate: .8 1.6 2.4 3.2 3.6
+    assert [points["validation_loss"] for points in curves] == pytest.approx(
+        [2.5, 1.7, 0.9, 0.1, 0.7, 1.1], abs=1e-4
+    )
+    assert (weight, outcome.stopped_by) == (pytest.approx(2.4, abs=1e-4), "the stopping rule")
+
+
+@pytest.mark.parametrize(
+    ("limit", "steps", "reason"),
+    [
+        ({"epochs": 2}, 2, "epoch limit"),
+        ({"steps": 3}, 3, "step limit"),
+        ({"minutes": 1e-9}, 1, "time budget"),
+    ],
+)
+def test_limits(limit, steps, reason):
+    _, outcome, _ = drift(rate=0.01, **limit)
+    assert (outcome.steps, outcome.stopped_by) == (steps, f"the {reason}")
+
+
+@given(st.lists(st.integers(1, 30), min_size=1), st.integers(2, 16))
+def test_buckets_hold_every_example_once_among_its_like(lengths, size):
+    lengths = np.array(lengths)
+    batches = buckets(lengths, size, np.random.default_rng(0))
+    assert sorted(np.concatenate(batches)) == list(range(len(lengths)))
+    assert sum(np.ptp(lengths[batch]) for batch in batches) <= np.ptp(lengths)
+    assert all(min(2, len(lengths)) <= len(batch) <= 1.5 * size for batch in batches)
+
+
+def test_each_pair_comes_once_an_epoch_with_a_fresh_prototype(encoded):
+    quadruples = pa.table({"row": [0, 1, 0, 0, 9], "prototype_row": [3, 2, 4, 5, 6]})
+    examples, rng, drawn = (
+        EditorExamples.of(encoded, quadruples, range(5)),
+        np.random.default_rng(0),
+        set(),
+    )
+    for _ in range(30):
+        (batch,) = examples.batches(8, rng)
+        words = [[encoded.vocabulary.tokens[id_] for id_ in side[:, 0]] for side in batch]
+        assert sorted(words[3]) == ["say0", "say1"]
+        drawn |= set(zip(*words, strict=True))
+    pairs = (0, 3), (0, 4), (0, 5), (1, 2)
+    assert drawn == {(f"ask{a}", f"ask{b}", f"say{b}", f"say{a}") for a, b in pairs}
+
+
+def test_ties_count_against_the_true_response(encoded):
+    matcher = Matcher(len(encoded.vocabulary), ModelSettings(embedding=8, hidden=8))
+    nn.init.zeros_(matcher.m)
+    assert set(recall(matcher, MatcherExamples(encoded, range(12))).values()) == {0}
+
+
+def test_contexts_and_responses_that_share_no_word_have_no_unk(encoded):
+    tokens = encoded.vocabulary.tokens
+    assert [tokens[id_] for id_ in (*encoded.contexts[4], *encoded.responses[4])] == [
+        "ask4",
+        "say4",
+        "say4",
+    ]
+    assert max(encoded.contexts.values.max(), encoded.responses.values.max()) < len(tokens)
+
+
+def test_a_device_that_is_not_there_is_named():
+    absent = "mps" if not torch.backends.mps.is_available() else "cuda"
+    with pytest.raises(UserError, match=f"no {absent} device"):
+        choose_device(absent)

@@ -1,0 +1,150 @@
+from itertools import count, pairwise
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ml.corpus import PAIR_COLUMNS, SPLITS, Corpus
+from ml.errors import UserError
+from ml.retrieval.engines import build_index
+from ml.retrieval.mining import mine
+from ml.settings import MiningSettings, RetrievalSettings
+from spark_jobs.cleaning import STRETCH, clean_file
+from spark_jobs.mining import build_quadruples
+from spark_jobs.readers import PairFile
+from spark_jobs.session import require_java, spark_session, stop_spark
+from spark_jobs.settings import CorpusSettings, ReadOptions, SparkSettings
+from spark_jobs.splitting import build_corpus, held_out_shares
+from tests import made_up
+
+SHARES = CorpusSettings(validation=0.25, test=0.25)
+HEADER = ("dialogue_id", "context", "response")
+
+
+@pytest.fixture(scope="module")
+def spark(tmp_path_factory):
+    with spark_session(SparkSettings(), tmp_path_factory.mktemp("spark") / "log") as session:
+        yield session
+    stop_spark()
+
+
+@pytest.fixture
+def cleaned(spark, tmp_path):
+    names = count()
+
+    def clean(rows):
+        folder = tmp_path / f"cleaned{next(names)}"
+        file = made_up.write_tsv(folder.with_suffix(".tsv"), rows, HEADER)
+        clean_file(spark, PairFile(file, ReadOptions()), 30, folder)
+        return folder
+
+    return clean
+
+
+@pytest.fixture
+def corpus_of(spark, tmp_path):
+    names = count()
+    return lambda *folders: build_corpus(
+        spark, list(folders), 10_000, SHARES, tmp_path / f"corpus{next(names)}"
+    )
+
+
+def dialogues(numbers, prefix="", turns=4):
+    return [
+        (f"{prefix}{number}", context, response)
+        for number in numbers
+        for context, response in pairwise(f"Talk {number} turn {turn}" for turn in range(turns))
+    ]
+
+
+def splits(corpus):
+    rows = corpus.read(["context", "response", "split"]).to_pylist()
+    return {(row["context"], row["response"]): row["split"] for row in rows}
+
+
+def test_a_conversation_stays_whole_even_if_exported_twice(cleaned, corpus_of):
+    once = cleaned(dialogues(range(60)))
+    again = cleaned(
+        [(id_, a.upper(), b.upper()) for id_, a, b in dialogues(range(60), "copy")][::-1]
+    )
+    alone, both = corpus_of(once), corpus_of(once, again)
+    assert both.read(["pair_id", "split"]) == alone.read(["pair_id", "split"])
+    assert len(splits(alone)) == 180
+    assert len({(pair[0].split()[1], split) for pair, split in splits(alone).items()}) == 60
+    rows = [
+        (SPLITS.index(row["split"]), row["pair_id"])
+        for row in both.read(["split", "pair_id"]).to_pylist()
+    ]
+    assert rows == sorted(set(rows))
+
+
+def test_new_data_never_holds_out_a_training_pair(cleaned, corpus_of):
+    old, longer = cleaned(dialogues(range(60))), cleaned(dialogues(range(60), turns=5))
+    before, other, after = map(splits, (corpus_of(old), corpus_of(longer), corpus_of(old, longer)))
+    assert any(before[pair] == "train" != other[pair] for pair in before)
+    for pair in before:
+        assert (after[pair] == "train") == ("train" in (before[pair], other[pair]))
+
+
+def test_long_dialogues_split_in_stretches_and_lone_pairs_by_context(cleaned):
+    lone = [("", f"Context {number % 7}", f"Response {number}") for number in range(21)]
+    table = pq.read_table(cleaned(dialogues([0], turns=2 * STRETCH + 51) + lone)).sort_by("line")
+    draws = table["draw"].to_numpy()
+    assert np.flatnonzero(np.diff(draws[:-21])).tolist() == [STRETCH - 1, 2 * STRETCH - 1]
+    assert len(set(draws[-21:])) == 7
+    assert draws[-21:-14].tolist() == draws[-7:].tolist()
+
+
+@pytest.mark.parametrize("rows", [dialogues([0]), [("0", "", "nothing is kept")]])
+def test_a_corpus_too_small_to_split(cleaned, corpus_of, rows):
+    with pytest.raises(UserError, match=r"too small to split.*Add more conversations"):
+        corpus_of(cleaned(rows))
+
+
+@given(st.integers(0, 10**8), st.integers(0, 10**8))
+def test_held_out_shares_never_grow_with_the_corpus(pairs, more):
+    settings = CorpusSettings(min_held_out=10_000)
+    assert np.less_equal(
+        held_out_shares(settings, pairs + more), held_out_shares(settings, pairs)
+    ).all()
+
+
+@pytest.mark.parametrize("engine", ["kernel", "whoosh"])
+def test_spark_mines_what_one_process_mines(spark, tmp_path, engine):
+    pairs, folder = made_up.pairs()[:90], tmp_path / "corpus"
+    whole = made_up.write_corpus(
+        tmp_path / "whole", train=pairs[:70], validation=pairs[70:80], test=pairs[80:]
+    )
+    folder.mkdir()
+    for start in (0, 30, 60):  # rows must run on across parts
+        pq.write_table(
+            pq.read_table(whole.path)[start : start + 30], folder / f"part-{start:02}.parquet"
+        )
+    retrieval, mining = RetrievalSettings(engine), MiningSettings(top=70)  # so ties decide nothing
+    index = build_index(
+        whole.read(PAIR_COLUMNS, "train"), "response", retrieval, tmp_path / "index"
+    )
+    build_quadruples(spark, Corpus(folder), tmp_path / "index", mining, retrieval, tmp_path / "out")
+
+    expected = mine(
+        np.arange(80), whole.tokens("response")[:80].combine_chunks(), index, index.search, mining
+    )
+    order = [("row", "ascending"), ("prototype_row", "ascending")]
+    assert len(expected) > 500
+    assert (
+        pq.read_table(tmp_path / "out").sort_by(order).to_pylist()
+        == expected.sort_by(order).to_pylist()
+    )
+
+
+@pytest.mark.parametrize("script", [None, "echo 'openjdk version \"11.0.2\"' >&2"])
+def test_a_missing_or_old_java_is_named(monkeypatch, tmp_path, script):
+    monkeypatch.delenv("JAVA_HOME", raising=False)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    if script:
+        (tmp_path / "java").write_text(f"#!/bin/sh\n{script}\n")
+        (tmp_path / "java").chmod(0o755)
+    with pytest.raises(UserError, match=r"needs Java 17.*openjdk-17-jre-headless"):
+        require_java()
