@@ -2,6 +2,8 @@
 
 import ctypes
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
@@ -28,10 +30,17 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
 
 
-def keep_freed_memory() -> None:
+@contextmanager
+def keeping_freed_memory() -> Iterator[None]:
     """Stop glibc from returning each large tensor to the system, only to fault it in again."""
-    if platform.libc_ver()[0] == "glibc":
-        trim_threshold, mmap_threshold = -1, -3  # from malloc.h
-        libc = ctypes.CDLL(None)
-        libc.mallopt(trim_threshold, 512 << 20)
-        libc.mallopt(mmap_threshold, 32 << 20)
+    if platform.libc_ver()[0] != "glibc":
+        yield
+        return
+    trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+    libc = ctypes.CDLL(None)
+    libc.mallopt(trim_threshold, 256 << 20)
+    libc.mallopt(mmap_threshold, 32 << 20)
+    try:
+        yield
+    finally:
+        libc.malloc_trim(0)

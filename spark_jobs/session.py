@@ -13,6 +13,7 @@ from uuid import uuid4
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext, SparkFiles
+from pyspark.errors import PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -51,11 +52,14 @@ def spark_session(settings: SparkSettings, log_file: Path) -> Iterator[SparkSess
         cause = error.java_exception
         while cause.getCause():
             cause = cause.getCause()
-        raise UserError(
-            f"Spark failed: {cause.toString().splitlines()[0]}. Check spark.master "
-            f"({settings.master}), spark.memory ({settings.memory}) and the free disk space. "
-            f"Its log is {log_file}."
-        ) from None
+        raise _failure(cause.toString().splitlines()[0], settings, log_file) from None
+
+
+def _failure(cause: str, settings: SparkSettings, log_file: Path) -> UserError:
+    return UserError(
+        f"Spark failed: {cause.rstrip('.')}. Check spark.master ({settings.master}), spark.memory "
+        f"({settings.memory}) and the free disk space. Its log is {log_file}."
+    )
 
 
 def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
@@ -75,8 +79,12 @@ def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ["PYSPARK_PYTHON"] = sys.executable
     conf = SparkConf().setAll(list(config.items()))
-    with log_file.open("w") as file:
-        gateway = launch_gateway(conf, popen_kwargs={"stdout": file, "stderr": file})
+    try:
+        with log_file.open("w") as file:
+            gateway = launch_gateway(conf, popen_kwargs={"stdout": file, "stderr": file})
+    except PySparkRuntimeError:
+        said = [line for line in log_file.read_text().splitlines() if not line.startswith("\t")]
+        raise _failure("".join(said[-1:]), settings, log_file) from None
     return SparkSession(SparkContext(conf=conf, gateway=gateway))
 
 

@@ -12,6 +12,7 @@ from tests import made_up
 for name in ("PROTOEDIT_HOME", "MLFLOW_TRACKING_URI", "DAGSTER_HOME"):
     os.environ.pop(name, None)  # tests never touch a developer's own home or server
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+ENVIRONMENT = dict(os.environ)  # MLflow writes its tracking URI into the live one
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -38,7 +39,7 @@ def protoedit(users_folder):
             capture_output=True,
             text=True,
             cwd=users_folder,
-            env=os.environ | (env or {}),
+            env=ENVIRONMENT | (env or {}),
         )
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == int(fails), done.stderr

@@ -48,7 +48,9 @@ class Attention(nn.Module):
         energy = (energy * self.v.to(energy.dtype)).sum(3)  # faster than a product with one column
         # A finite fill, because a softmax over nothing but -inf has NaN gradients.
         weights = energy.float().masked_fill(~mask[:, None], -1e9).softmax(2) * mask[:, None]
-        return weights @ values, weights
+        # In float32: for bfloat16 a CPU would compile, and keep, a kernel for every T and S.
+        with torch.autocast(values.device.type, enabled=False):
+            return weights @ values.float(), weights
 
 
 class Encoder(nn.Module):

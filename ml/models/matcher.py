@@ -8,6 +8,7 @@ from torch import Tensor, nn
 
 from ml.models.layers import Embedding, last_state
 from ml.settings import ModelSettings
+from ml.vocabulary import PAD
 
 FALSE_RESPONSES = 9
 
@@ -28,7 +29,17 @@ class Matcher(nn.Module):
         nn.init.constant_(self.lstm.get_parameter("bias_hh_l0").chunk(4)[1], 3)
 
     def encode(self, ids: Tensor) -> Tensor:
-        return last_state(self.lstm(self.embedding(ids))[0], ids)
+        """Final states [B, H]."""
+        embedded = self.embedding(ids)
+        if ids.device.type != "cpu":
+            return last_state(self.lstm(embedded)[0], ids)
+        # A CPU pays for padding, so there the shorter half of the sentences goes apart.
+        lengths, order = (ids != PAD).sum(1).clamp(min=1).sort()
+        states = [
+            last_state(self.lstm(embedded.index_select(0, rows)[:, : sizes[-1]])[0], ids[rows])
+            for rows, sizes in zip(order.chunk(2), lengths.chunk(2), strict=True)
+        ]
+        return torch.cat(states).index_select(0, order.argsort())
 
     def logits(self, contexts: Tensor, responses: Tensor) -> Tensor:
         """cᵀ M r + b, for encoded contexts [B, H] and K encoded responses to each [B, K, H]."""

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import nn
 
-from ml.devices import choose_device, has_bfloat16, keep_freed_memory
+from ml.devices import choose_device, has_bfloat16, keeping_freed_memory
 from ml.models.weights import copy_weights
 from ml.progress import Progress, log
 from ml.settings import TrainingSettings
@@ -68,6 +68,7 @@ def mean_loss(network: nn.Module, batches: Iterable[Batch]) -> float:
     return float(total / units)
 
 
+@keeping_freed_memory()
 def train(
     network: nn.Module,
     examples: Examples,
@@ -83,7 +84,6 @@ def train(
     mixed = has_bfloat16(device)
     where = f"{device.type}, {'bfloat16' if mixed else 'float32'}"
     log.info(f"{name}: {len(examples):,} examples an epoch, on {where}")
-    keep_freed_memory()
     network.to(device)
     optimizer = torch.optim.Adam(network.parameters(), settings.rate, fused=True)
     schedule, rng = Schedule(settings.rate), np.random.default_rng(settings.seed)

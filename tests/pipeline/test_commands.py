@@ -177,7 +177,7 @@ def test_mistakes_in_a_new_home(protoedit, tmp_path):
         (["run", "--set", "mining.min_jaccard=0.699"], "yields no quadruples"),
         (
             ["run", "--set", "mining.top=9", "--set", "spark.master=lcoal"],
-            "Could not parse Master URL",
+            "Master must either be yarn or start with spark",
         ),
         (["reply", "hi", "--system", "edit"], "no system 'edit'"),
         (["reply", "hi", "--model", "nowhere"], "not a model folder"),
