@@ -1,4 +1,4 @@
-"""A model folder: all that a reply needs, and no pickle. docs/formats.md lists its files."""
+"""A model folder: all that a reply needs, and no pickle. docs/storage.md lists its files."""
 
 import json
 import shutil
