@@ -7,10 +7,12 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import mlflow
+from mlflow.exceptions import MlflowException
 
 from assets.build import Build, Facts
 from assets.home import Home
 from assets.settings import SECTIONS
+from ml.errors import UserError
 
 EXPERIMENT = "protoedit"
 _NAMED_URI = os.environ.get("MLFLOW_TRACKING_URI")  # read once, because MLflow writes to it
@@ -31,7 +33,14 @@ def tracked_run(build: Build) -> Iterator[Facts]:
     """An active run, which is marked as failed if the build fails. Yields how to find it."""
     home = build.graph.home
     use_mlflow(home.path)
-    if experiment := mlflow.get_experiment_by_name(EXPERIMENT):
+    try:
+        experiment = mlflow.get_experiment_by_name(EXPERIMENT)
+    except MlflowException as error:
+        raise UserError(
+            f"MLflow's store cannot be opened: {error.message.splitlines()[0]} "
+            "Check MLFLOW_TRACKING_URI, or unset it to use the home's own store."
+        ) from error
+    if experiment:
         experiment_id = experiment.experiment_id
     else:
         artifacts = None if _NAMED_URI else (home.mlflow / "artifacts").as_uri()

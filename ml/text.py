@@ -10,9 +10,12 @@ _LETTER = rf"[[\p{{L}}\p{{N}}]--{HAN}]"
 _LETTERS = rf"{_LETTER}[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--{HAN}]*+"
 # An apostrophe or hyphen inside a word, and a separator inside a number, do not end it.
 _TOKEN = rf"{_LETTERS}(?:(?:['\-]|(?<=\d)[.,:](?=\d)){_LETTERS})*+|{HAN}++|\.{{2,}}+|(?=\S)\X"
-# Control characters, halves of surrogate pairs, and marks that take no space.
-_INVISIBLE = r"[[\p{Cc}\p{Cs}\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]--\s]"
-_PLAIN_QUOTES = str.maketrans("‘’ʼ´“”", "''''\"\"")
+# Terminal colour codes, control characters, halves of surrogate pairs, and marks of no width.
+_INVISIBLE = (
+    r"\x1b\[[0-9;]*+[A-Za-z]"
+    r"|[[\p{Cc}\p{Cs}\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060-\u2069\ufeff]--\s]"
+)
+PLAIN_QUOTES = str.maketrans("‘’ʼ´“”", "''''\"\"")
 
 
 @cache
@@ -30,12 +33,12 @@ def clean(text: str) -> str:
     return " ".join(text.split())
 
 
-def split(text: str) -> list[str]:
+def _split(text: str) -> list[str]:
     """The tokens of cleaned text, in the letter case that they were written in."""
     if text.isascii():
         return pattern(_TOKEN).findall(text)
     tokens = []
-    text = unicodedata.normalize("NFKC", text.translate(_PLAIN_QUOTES))
+    text = unicodedata.normalize("NFKC", text.translate(PLAIN_QUOTES))
     for token in pattern(_TOKEN).findall(text):
         if len(token) > 1 and pattern(HAN).match(token):
             import rjieba
@@ -48,7 +51,7 @@ def split(text: str) -> list[str]:
 
 def tokenize(text: str) -> list[str]:
     """Lower-case words, punctuation and emoji. No token holds white space."""
-    return " ".join(split(clean(text))).lower().split()
+    return " ".join(_split(clean(text))).lower().split()
 
 
 def is_word(token: str) -> bool:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from ml.text import HAN, is_word, pattern, split
+from ml.text import HAN, PLAIN_QUOTES, is_word, pattern
 
 _SENTENCE_ENDS = frozenset(".!?。")
 _JOINS_LEFT = frozenset(".,!?;:%)]}/'_。、》」』】")
@@ -11,15 +11,20 @@ _JOINS_RIGHT = frozenset("([{/$£€#@¿¡_《「『【")
 _FULL_WIDTH = str.maketrans(",!?;:", "，！？；：")
 
 
-def learn_casing(texts: Iterable[str]) -> dict[str, str]:
+def learn_casing(texts: Iterable[str], tokenised: Iterable[str]) -> dict[str, str]:
     """Each word's usual spelling inside a sentence, where that is not lower case."""
     counts: Counter[str] = Counter()
-    for text in texts:
-        starts = True
-        for token in split(text):
+    for text, tokens in zip(texts, tokenised, strict=True):
+        text = text.translate(PLAIN_QUOTES)
+        lower, end, starts = text.lower(), 0, True
+        for token in tokens.split():
+            start = lower.find(token, end)
+            if start < 0 or len(lower) != len(text):  # normalising changed it
+                continue
+            end = start + len(token)
             if is_word(token):
                 if not starts:
-                    counts[token] += 1
+                    counts[text[start:end]] += 1
                 starts = False
             elif token[0] in _SENTENCE_ENDS:
                 starts = True

@@ -1,6 +1,8 @@
 """The `protoedit` command. Commands import what they need as they run, so that help is quick."""
 
 import sys
+from io import TextIOWrapper
+from typing import cast
 
 import typer
 
@@ -31,6 +33,7 @@ for command in (
 
 
 def main() -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # whatever the locale
     show_progress()
     try:
         app()

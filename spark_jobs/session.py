@@ -13,7 +13,7 @@ from uuid import uuid4
 import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext, SparkFiles
-from pyspark.errors import PySparkRuntimeError
+from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.pandas.types import from_arrow_schema
@@ -53,6 +53,8 @@ def spark_session(settings: SparkSettings, log_file: Path) -> Iterator[SparkSess
         while cause.getCause():
             cause = cause.getCause()
         raise _failure(cause.toString().splitlines()[0], settings, log_file) from None
+    except PySparkException as error:  # such as a worker's, whose last line is its cause
+        raise _failure(str(error).strip().splitlines()[-1], settings, log_file) from None
 
 
 def _failure(cause: str, settings: SparkSettings, log_file: Path) -> UserError:

@@ -31,10 +31,9 @@ class EncodedCorpus:
         vocabulary.save(folder / VOCABULARY)
         vocabulary.encode(contexts).save(folder, "contexts")
         vocabulary.encode(responses).save(folder, "responses")
-        sample = corpus.read(["response"], "train")["response"][:_CASING_SAMPLE].to_pylist()
-        casing = {
-            low: usual for low, usual in learn_casing(sample).items() if low in vocabulary.ids
-        }
+        written = corpus.read(["response"], "train")["response"][:_CASING_SAMPLE].to_pylist()
+        usual = learn_casing(written, responses[: len(written)].to_pylist())
+        casing = {token: usual[token] for token in vocabulary.tokens if token in usual}
         (folder / CASING).write_text(json.dumps(casing))
         return cls.load(folder)
 

@@ -94,14 +94,15 @@ def show_reply(reply: "Reply") -> None:
         return
     out.print(f"  prototype  {reply.prototype['context']}", style="dim")
     out.print(f"             → {reply.prototype['response']}", style="dim")
-    for name, weights, colour in (
-        ("inserted", reply.inserted, "green"),
-        ("deleted", reply.deleted, "red"),
-    ):
-        if weights:
-            shown = [f"{word} {weight:.2f}" for word, weight in weights.items()]
-            more = ["…"] * (len(shown) > _WORDS_SHOWN)
-            out.print(f"  {name:11}{'  '.join(shown[:_WORDS_SHOWN] + more)}", style=colour)
+    if SYSTEMS[reply.system].edits:
+        out.print(f"  inserted   {_heaviest(reply.inserted)}", style="green")
+        out.print(f"  deleted    {_heaviest(reply.deleted)}", style="red")
+
+
+def _heaviest(weights: dict[str, float]) -> str:
+    shown = [f"{word} {weight:.2f}" for word, weight in weights.items()]
+    more = ["…"] if len(shown) > _WORDS_SHOWN else []
+    return "  ".join(shown[:_WORDS_SHOWN] + more) or "(none)"
 
 
 def search(

@@ -81,9 +81,11 @@ def _detect(source: Source) -> Format:
         return "parquet"
     if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         raise UserError(f"{source.path} is a workbook or an archive. Save its table as CSV.")
-    first = next((line.strip() for line in source.lines() if line.strip()), "")
-    if not first:
+    lines = (line for line in map(str.strip, source.lines()) if line)
+    start = list(islice(lines, 5))
+    if not start:
         raise UserError(f"{source.path} is empty. Give a file with a context and response a row.")
+    first = next((line for line in start if not line.startswith(("#", "//", "```"))), "")
     if first.startswith("{"):
         return "jsonl"
     if first == "[" or first.startswith(("[{", "[[", '["')):

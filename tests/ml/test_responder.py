@@ -25,7 +25,7 @@ UNSEEN = [each for each in made_up.COMBINATIONS if (each[0] + THINGS.index(each[
 # The command runs with none of the libraries that a bare training machine lacks.
 BARE = (
     "import runpy, sys; sys.modules.update(dict.fromkeys("
-    "'dagster pyspark mlflow whoosh gensim pydantic rjieba typer rich'.split()));"
+    "'dagster pyspark mlflow whoosh gensim pydantic regex rjieba typer rich'.split()));"
     "runpy.run_module('ml.training', run_name='__main__')"
 )
 

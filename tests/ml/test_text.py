@@ -6,6 +6,8 @@ from ml.text import clean, is_word, tokenize
 from ml.vocabulary import SPECIALS, Vocabulary, commonest_first
 from ml.writing import learn_casing, write
 
+SAMPLE = "So I like Star Wars… It is on my iPhone. Yes it is, I’m sure."
+
 
 @pytest.mark.parametrize(
     ("text", "tokens"),
@@ -15,6 +17,7 @@ from ml.writing import learn_casing, write
         ("'quoted' - end.Next", "' quoted ' - end . next"),
         ("Ｆｕｌｌ\u00a0width\u200b", "full width"),
         ("Cafe\u0301 ÇA va", "café ça va"),
+        ("\x1b[1;32mgreen\x1b[0m", "green"),
         ("Привет, мир", "привет , мир"),
         ("नमस्ते दुनिया", "नमस्ते दुनिया"),
         ("我也喜欢喝茶，你呢？", "我 也 喜欢 喝茶 , 你 呢 ?"),
@@ -54,13 +57,13 @@ def test_a_word_holds_a_letter_or_digit():
     [
         "Yes, I saw Star Wars (twice)! It cost $5... or 10%.",
         'He said "no way" and left.',
-        "My iPhone and/or yours?",
+        "My iPhone and/or yours, if I'm late?",
         "我也喜欢喝茶，你呢？",
         "我用iPhone拍照。",
     ],
 )
 def test_replies_read_as_people_write(text):
-    casing = learn_casing(["So I like Star Wars. It is on my iPhone. Yes it is."])
+    casing = learn_casing([SAMPLE], [" ".join(tokenize(SAMPLE))])
     assert write(tokenize(text), casing) == text
 
 

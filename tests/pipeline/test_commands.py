@@ -63,6 +63,11 @@ def test_inspect_needs_no_home_and_no_java(protoedit, built_home):
     }
 
 
+def test_output_is_utf8_in_any_locale(protoedit, tmp_path):
+    file = made_up.write_tsv(tmp_path / "tea.tsv", [("茶", "café")])
+    assert "> 茶\n  café" in protoedit("inspect", file, env={"PYTHONIOENCODING": "ascii"})
+
+
 def test_reply_answers_each_line_of_standard_input(protoedit, built_home):
     lines = "Who sells owls?\n\n[/bold] xyzzy\n"
     env = {"PROTOEDIT_HOME": str(built_home)}
@@ -144,6 +149,13 @@ def test_the_whoosh_engine_answers_and_stays_out_of_the_model(protoedit, home_co
     store = Store(Home(home_copy))
     assert list(store.require("context_index").folder.rglob("*.toc"))
     assert not list(store.require("responder").folder.rglob("*.toc"))
+
+
+def test_a_wrong_tracking_uri_is_named(protoedit, home_copy):
+    change = ("run", "responder", "--home", home_copy, "--set", "decoding.beam=2")
+    assert "Check MLFLOW_TRACKING_URI" in protoedit(
+        *change, fails=True, env={"MLFLOW_TRACKING_URI": "htp://x"}
+    )
 
 
 def test_mistakes_in_a_new_home(protoedit, tmp_path):

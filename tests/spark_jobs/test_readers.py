@@ -107,6 +107,11 @@ def test_json_values_stay_as_written(tmp_path):
     assert read(tmp_path, lines) == [("1.50", "true"), ("", "cut ")]
 
 
+def test_a_comment_above_json_lines_is_one_malformed_row(tmp_path):
+    found = inspect(opened(tmp_path, '# export\n{"context": "a", "response": "b"}\n'), 30)
+    assert (found["format"], found["kept"], found["dropped"]) == ("jsonl", 1, {"malformed": 1})
+
+
 def test_options_settle_columns_and_encoding(tmp_path):
     content = "Thread,Me,You\n7,007,NA\n,Ça va?,None\n".encode("utf-16")
     options = {"context_column": "me", "response_column": "you", "dialogue_column": "thread"}
