@@ -38,6 +38,7 @@ def show_progress() -> None:
     log.addHandler(_handler)
     log.setLevel(logging.INFO)
     log.propagate = False
+    logging.getLogger().addHandler(logging.NullHandler())  # py4j logs a traceback for Ctrl-C
 
 
 @contextmanager

@@ -64,6 +64,9 @@ def _build(home: Home, plan: list[Key]) -> None:
             log.info("; ".join([f"{step}: {time.monotonic() - started:.0f} s", *facts]))
             for check in output.failed_checks:
                 log.warning(f"{key} failed its check {check}. Dagster's history has the details.")
+    except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
+        log.info("Stopped. What was built is kept, and `protoedit run` carries on from there.")
+        raise KeyboardInterrupt from None
     finally:
         stop_spark()
         instance.dispose()

@@ -1,4 +1,3 @@
-import os
 import shutil
 import subprocess
 import sys
@@ -8,11 +7,7 @@ import pytest
 from hypothesis import settings
 
 from tests import made_up
-
-for name in ("PROTOEDIT_HOME", "MLFLOW_TRACKING_URI", "DAGSTER_HOME"):
-    os.environ.pop(name, None)  # tests never touch a developer's own home or server
-os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-ENVIRONMENT = dict(os.environ)  # MLflow writes its tracking URI into the live one
+from tests.environment import ENVIRONMENT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")

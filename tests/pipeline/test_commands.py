@@ -1,6 +1,7 @@
 """The installed command, on a home that it built from a folder with its own `ml/`."""
 
 import json
+import signal
 import subprocess
 import sys
 
@@ -16,6 +17,7 @@ from ml.systems import SYSTEMS
 from ml.text import tokenize
 from pipeline.cli import app
 from tests import made_up
+from tests.environment import ENVIRONMENT
 
 
 def statuses(protoedit, home):
@@ -149,6 +151,22 @@ def test_the_whoosh_engine_answers_and_stays_out_of_the_model(protoedit, home_co
     store = Store(Home(home_copy))
     assert list(store.require("context_index").folder.rglob("*.toc"))
     assert not list(store.require("responder").folder.rglob("*.toc"))
+
+
+def test_ctrl_c_stops_training_quietly_and_harms_nothing(home_copy):
+    before = pointers(home_copy)
+    program = (  # a shell's background job would inherit an ignored Ctrl-C
+        "import signal, pipeline.cli; signal.signal(signal.SIGINT, signal.default_int_handler);"
+        "pipeline.cli.main()"
+    )
+    settings = ["--set", "training.steps=0", "--set", "training.rate=0.0001"]
+    command = [sys.executable, "-c", program, "run", "editor", "--home", home_copy, *settings]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=ENVIRONMENT) as process:
+        next(line for line in process.stderr if "validation loss" in line)
+        process.send_signal(signal.SIGINT)
+        said = process.stderr.read()
+    assert (process.returncode, "Traceback" in said, "Stopped." in said) == (130, False, True)
+    assert pointers(home_copy) == before
 
 
 def test_a_wrong_tracking_uri_is_named(protoedit, home_copy):

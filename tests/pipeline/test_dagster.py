@@ -1,4 +1,3 @@
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +14,7 @@ from assets.stored_asset import HomeResource
 from ml.errors import UserError
 from pipeline.definitions import ALL_ASSETS
 from pipeline.instance import open_instance
+from tests.environment import ENVIRONMENT
 
 DAGSTER = Path(sys.executable).with_name("dagster")
 
@@ -31,7 +31,7 @@ def change(home, key, value):
 
 
 def test_the_workspace_loads(home_copy):
-    env = os.environ | {"DAGSTER_HOME": str(home_copy / "dagster")}
+    env = ENVIRONMENT | {"DAGSTER_HOME": str(home_copy / "dagster")}
     workspace = Path(__file__).parents[2] / "workspace.yaml"
     done = subprocess.run(
         [DAGSTER, "definitions", "validate", "-w", workspace], env=env, capture_output=True

@@ -1,0 +1,8 @@
+"""The environment that tests, and the commands that they start, run in."""
+
+import os
+
+for name in ("PROTOEDIT_HOME", "MLFLOW_TRACKING_URI", "DAGSTER_HOME"):
+    os.environ.pop(name, None)  # tests never touch a developer's own home or server
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+ENVIRONMENT = dict(os.environ)  # MLflow writes its tracking URI into the live one
