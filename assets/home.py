@@ -19,6 +19,8 @@ from ml.progress import log
 _DAGSTER_YAML = """\
 telemetry:
   enabled: false
+nux:  # the sign-up form
+  enabled: false
 # Progress goes to each run's event log, so the terminal's output need not be captured.
 python_logs:
   managed_python_loggers: [protoedit]
