@@ -2,7 +2,7 @@
 
 import hashlib
 import shutil
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from pathlib import Path
@@ -38,6 +38,7 @@ def add_files(home: Home, paths: Sequence[Path], options: ReadOptions) -> list[t
     """Check every file, then copy them all. Returns each one's name in `crawl/` and its pairs."""
     from spark_jobs.readers import PairFile
 
+    home.settings()  # a wrong setting is reported before anything is copied
     counts = [sum(map(len, PairFile(path, options).batches())) for path in paths]
     chosen = {key: value for key, value in asdict(options).items() if value}
     with home.editing_settings() as settings:
@@ -51,10 +52,16 @@ def add_files(home: Home, paths: Sequence[Path], options: ReadOptions) -> list[t
     return list(zip(names, counts, strict=True))
 
 
+def _names_for(path: Path) -> Iterator[str]:
+    """Lazily, so that the file is hashed only if its own name is taken."""
+    stem, dot, ending = path.name.lstrip(".").partition(".")
+    yield stem + dot + ending
+    yield f"{stem}-{digest(path)[:8]}{dot}{ending}"
+
+
 def _copy(home: Home, path: Path) -> str:
     """Another file of the same name is never replaced: the new one's name gets its digest."""
-    stem, dot, ending = path.name.lstrip(".").partition(".")
-    for name in (stem + dot + ending, f"{stem}-{digest(path)[:8]}{dot}{ending}"):
+    for name in _names_for(path):
         target = home.crawl / name
         if not target.exists():
             with atomic(target) as draft:

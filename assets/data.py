@@ -10,7 +10,6 @@ from pyspark.sql import SparkSession
 from assets.build import Build, Facts
 from assets.checks import within_jaccard_bounds
 from assets.stored_asset import stored_asset
-from ml.errors import UserError
 from ml.retrieval.mining import require_quadruples
 from spark_jobs.cleaning import clean_file
 from spark_jobs.mining import build_quadruples
@@ -35,9 +34,8 @@ def cleaned_pairs(build: Build) -> Facts:
 @stored_asset("data", kinds={"spark", "parquet"})
 def corpus(build: Build) -> Facts:
     """Every file's pairs, deduplicated and split into training, validation and test."""
+    build.graph.require_files()
     files = build.partitions_of("cleaned_pairs").values()
-    if not files:
-        raise UserError("crawl/ has no files. Add some with `protoedit add FILE`.")
     read, kept = (sum(file.facts[name] for file in files) for name in ("pairs", "kept"))
     with _spark(build) as spark:
         folders = [file.folder for file in files]

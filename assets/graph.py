@@ -121,12 +121,15 @@ class Graph:
             log.warning(f"{asset} is stale: {why}. `protoedit run` rebuilds it.")
         return output
 
-    def plan(self, assets: Iterable[str]) -> list[Key]:
-        """What must be built, in order, for `assets` to be fresh."""
-        needed: set[Key] = set()
-        waiting = [key for asset in assets for key in self.keys(asset)]
+    def require_files(self) -> None:
         if not self.partitions["cleaned_pairs"]:
             raise UserError(f"{self.home.crawl} has no files. Add some with `protoedit add FILE`.")
+
+    def plan(self, assets: Iterable[str]) -> list[Key]:
+        """What must be built, in order, for `assets` to be fresh."""
+        self.require_files()
+        needed: set[Key] = set()
+        waiting = [key for asset in assets for key in self.keys(asset)]
         while waiting:
             if (key := waiting.pop()) not in needed:
                 needed.add(key)

@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 from uuid import uuid4
 
 from assets.home import Home
@@ -98,5 +98,5 @@ class Store:
                 shutil.rmtree(place)
 
     def _place(self, key: Key) -> Path:
-        name = (key.partition or "").replace("%", quote("%")).replace("/", quote("/", safe=""))
+        name = (key.partition or "").replace("%", "%25").replace("/", "%2F")
         return self.root / key.asset / name

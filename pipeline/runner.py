@@ -6,7 +6,7 @@ from typing import Any
 
 from assets.graph import ASSETS, Graph
 from assets.home import Home
-from assets.store import Key
+from assets.store import Key, Store
 from ml.errors import UserError
 from ml.progress import log
 from pipeline.console import working
@@ -58,7 +58,7 @@ def _build(home: Home, plan: list[Key]) -> None:
                     instance=instance,
                     run_config=_QUIET,
                 )
-            output = Graph(home).store.current(key)
+            output = Store(home).current(key)
             assert output is not None
             facts = [_fact(name, output.facts[name]) for name in _SHOWN if name in output.facts]
             log.info("; ".join([f"{step}: {time.monotonic() - started:.0f} s", *facts]))

@@ -10,11 +10,12 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from ml.corpus import PAIR_COLUMNS
 from spark_jobs.readers import RAW_PAIRS, PairFile
 from spark_jobs.screening import SCREENED, screen, tally
-from spark_jobs.session import read_parquet, spark_schema
+from spark_jobs.session import read_parquet
 
 STRETCH = 100  # pairs: a longer dialogue is split in stretches
 
@@ -32,7 +33,7 @@ def clean_pairs(raw: DataFrame, max_words: int) -> DataFrame:
     alone = F.col("dialogue").isNull()
     # A pair with no dialogue is a group of its own, so that such pairs spread over the workers.
     group = Window.partitionBy("dialogue", F.when(alone, F.col("line")))
-    pairs = raw.mapInArrow(screen_all, spark_schema(SCREENED)).withColumn(
+    pairs = raw.mapInArrow(screen_all, from_arrow_schema(SCREENED)).withColumn(
         "stretch", F.floor((F.row_number().over(group.orderBy("line")) - 1) / STRETCH)
     )
     stretch = group.orderBy("stretch").rangeBetween(Window.currentRow, Window.currentRow)

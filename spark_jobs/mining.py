@@ -8,13 +8,14 @@ import pyarrow.dataset as ds
 from pyspark import SparkFiles
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
+from pyspark.sql.pandas.types import from_arrow_schema
 
 from ml.corpus import Corpus
 from ml.retrieval.engines import open_search
 from ml.retrieval.index import Index
 from ml.retrieval.mining import QUADRUPLES, mine
 from ml.settings import MiningSettings, RetrievalSettings
-from spark_jobs.session import read_parquet, ship, spark_schema
+from spark_jobs.session import read_parquet, ship
 
 
 def mine_quadruples(
@@ -31,7 +32,7 @@ def mine_quadruples(
     # Equal responses meet in one batch, where they are searched once.
     tasks = 2 * targets.sparkSession.sparkContext.defaultParallelism
     grouped = targets.repartition(tasks, "response_tokens").sortWithinPartitions("response_tokens")
-    return grouped.mapInArrow(mine_all, spark_schema(QUADRUPLES))
+    return grouped.mapInArrow(mine_all, from_arrow_schema(QUADRUPLES))
 
 
 def with_rows(spark: SparkSession, corpus: Corpus) -> DataFrame:

@@ -10,14 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
-import pyarrow as pa
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext, SparkFiles
 from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql.pandas.types import from_arrow_schema
-from pyspark.sql.types import StructType
 
 from ml.errors import UserError
 from ml.progress import log
@@ -109,10 +106,6 @@ def ship(spark: SparkSession, folder: Path) -> str:
     archive = shutil.make_archive(str(base), "tar", folder.parent, folder.name)
     spark.sparkContext.addArchive(f"{Path(archive).as_uri()}#{name}")
     return f"{name}/{folder.name}"
-
-
-def spark_schema(schema: pa.Schema) -> StructType:
-    return from_arrow_schema(schema)
 
 
 def read_parquet(spark: SparkSession, paths: Iterable[Path]) -> DataFrame:

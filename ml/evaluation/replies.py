@@ -1,7 +1,5 @@
 """A system's replies to the test split, and their scores."""
 
-from dataclasses import asdict
-
 import pyarrow as pa
 
 from ml.corpus import Corpus
@@ -30,7 +28,7 @@ def answer_test_split(responder: Responder, system: str, corpus: Corpus, limit: 
     progress = Progress(f"{system} replies", len(pairs))
     answers = responder.answer([pair["context"] for pair in pairs], system)
     for pair, (reply,) in zip(pairs, answers, strict=True):
-        pair.update(asdict(reply))
+        pair.update(reply.to_dict())
         progress.advance(1)
     return pa.Table.from_pylist(pairs, REPLIES)
 

@@ -76,7 +76,6 @@ def add(
     from assets.home import Home
 
     opened = Home.open(home)
-    opened.settings()  # a wrong setting is reported before anything is copied
     options = ReadOptions(file_format, encoding, context_column, response_column, dialogue_column)
     with working("reading"):
         added = add_files(opened, files, options)

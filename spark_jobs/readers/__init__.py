@@ -53,11 +53,9 @@ class PairFile:
         total, malformed, lines = 0, 0, list[int]()
         while chunk := list(islice(rows, _BATCH)):
             broken = [row.line for row in chunk if row.context is None]
-            total, malformed, lines = (
-                total + len(chunk),
-                malformed + len(broken),
-                (lines + broken)[:5],
-            )
+            total += len(chunk)
+            malformed += len(broken)
+            lines = (lines + broken)[:5]
             yield pa.record_batch(list(zip(*chunk, strict=True)), schema=RAW_PAIRS)
         if not total:
             raise UserError(
