@@ -1,5 +1,6 @@
 """One build of one asset: what its body and its checks are given."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -35,13 +36,14 @@ class Build:
         return self.inputs[Key(asset)].folder
 
     def partitions_of(self, asset: str) -> dict[str, Output]:
-        return {str(key.partition): self.inputs[key] for key in self.graph.keys(asset)}
+        return {key.name: output for key, output in self.inputs.items() if key.asset == asset}
 
     @cached_property
     def corpus(self) -> Corpus:
         return Corpus(self.input("corpus"))
 
-    def model_parts(self) -> dict[str, Path]:
-        """The inputs, under their names in a model folder."""
-        parts = {key.asset: output.folder for key, output in self.inputs.items()}
-        return parts | {"prototypes": parts["context_index"]}
+
+def model_parts(outputs: Mapping[Key, Output]) -> dict[str, Path]:
+    """The outputs' folders, under their names in a model folder."""
+    parts = {key.name: output.folder for key, output in outputs.items()}
+    return parts | {"prototypes": parts["context_index"]}

@@ -10,6 +10,7 @@ from pyspark.sql import SparkSession
 from assets.build import Build, Facts
 from assets.checks import within_jaccard_bounds
 from assets.stored_asset import stored_asset
+from ml.corpus import Side
 from ml.retrieval.mining import require_quadruples
 from spark_jobs.cleaning import clean_file
 from spark_jobs.mining import build_quadruples
@@ -48,10 +49,20 @@ def corpus(build: Build) -> Facts:
 @stored_asset("data", within_jaccard_bounds, kinds={"spark", "parquet"})
 def quadruples(build: Build) -> Facts:
     """For each pair, the training pairs whose response is similar enough to edit into its own."""
-    settings, index = build.settings, build.input("response_index")
+    return _mine(build, "response")
+
+
+@stored_asset("ablations", kinds={"spark", "parquet"})
+def context_quadruples(build: Build) -> Facts:
+    """For each pair, the training pairs with a context like its own, for one ablation."""
+    return _mine(build, "context")
+
+
+def _mine(build: Build, side: Side) -> Facts:
+    settings, index = build.settings, build.input(f"{side}_index")
     with _spark(build) as spark:
         build_quadruples(
-            spark, build.corpus, index, settings.mining, settings.retrieval, build.folder
+            spark, build.corpus, index, settings.mining, settings.retrieval, build.folder, side
         )
     table, pairs = ds.dataset(build.folder), build.corpus.sizes["train"]
     training = table.count_rows(filter=pc.field("row") < pairs)

@@ -14,6 +14,7 @@ from ml.atomic import atomic, require_unused
 from ml.corpus import Corpus
 from ml.errors import UserError, unknown
 
+REPLIES_FILE = "replies.parquet"
 _QUADRUPLES = pa.schema(
     {
         **dict.fromkeys(
@@ -49,6 +50,19 @@ def _quadruples(graph: Graph, path: Path) -> None:
             writer.write_table(pa.table(columns, schema=_QUADRUPLES))
 
 
+def current_replies(graph: Graph) -> dict[str, pa.Table]:
+    """Of each system that a report made now would hold."""
+    keys = graph.keys_in_use("replies")
+    if behind := graph.unbuilt(keys):
+        state, why = graph.status(behind[0])
+        raise UserError(f"{behind[0]} is {state} ({why}). Build it with `protoedit run`.")
+    return {key.name: pq.read_table(graph.store.require(key).folder / REPLIES_FILE) for key in keys}
+
+
+def _replies(graph: Graph, path: Path) -> None:
+    pq.write_table(pa.concat_tables(current_replies(graph).values()), path, compression="zstd")
+
+
 def _model(graph: Graph, path: Path) -> None:
     shutil.copytree(graph.latest("responder").folder, path)
 
@@ -56,6 +70,7 @@ def _model(graph: Graph, path: Path) -> None:
 EXPORTS: dict[str, Callable[[Graph, Path], None]] = {
     "corpus": _corpus,
     "quadruples": _quadruples,
+    "replies": _replies,
     "model": _model,
 }
 

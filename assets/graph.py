@@ -1,54 +1,18 @@
-"""The table of assets, and which of them are stale. It loads no Dagster, Spark or torch."""
+"""Which of a home's assets are stale, and why. It loads no Dagster, Spark or torch."""
 
-from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import asdict
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from assets.crawl import crawl_files, digest
 from assets.home import Home
+from assets.specs import ASSETS, FIXED_PARTITIONS, own_inputs, parse_key, requested_by
 from assets.store import Key, Output, Recipe, Store
 from ml.errors import UserError, unknown
 from ml.progress import log
-from ml.systems import SYSTEMS
 from spark_jobs.settings import ReadOptions
-
-
-@dataclass(frozen=True)
-class Spec:
-    inputs: tuple[str, ...] = ()
-    settings: tuple[str, ...] = ()  # whole sections, or dotted keys
-    code: str = "1"  # raise it when a change in the code changes the output
-    repeatable: bool = True  # whether the same recipe always gives the same output
-
-
-CRAWL_FILES = "crawl_files"  # Dagster's name for the partitions of `cleaned_pairs`
-_TRAINING = ("model", "training")
-_MODEL_PARTS = ("context_index", "vocabulary", "editor", "matcher")
-
-# In the order that `protoedit run` builds them: Spark's work first, and Whoosh last, so that
-# training waits for neither.
-ASSETS = {
-    "cleaned_pairs": Spec((), ("corpus.max_words",)),
-    "corpus": Spec(("cleaned_pairs",), ("corpus",)),
-    "response_index": Spec(("corpus",), ("retrieval",)),
-    "quadruples": Spec(("corpus", "response_index"), ("mining",)),
-    "context_index": Spec(("corpus",), ("retrieval",)),
-    "vocabulary": Spec(("corpus",), ("model.words",)),
-    "word_vectors": Spec(("corpus",)),
-    "editor": Spec(("corpus", "quadruples", "vocabulary"), _TRAINING, repeatable=False),
-    "matcher": Spec(("corpus", "vocabulary"), _TRAINING, repeatable=False),
-    "responder": Spec(_MODEL_PARTS, ("decoding",)),
-    "replies": Spec(("corpus", *_MODEL_PARTS), ("decoding", "evaluation.contexts")),
-    "scores": Spec(("corpus", "replies", "word_vectors")),
-    "report": Spec(("scores",)),
-    "search_index": Spec(("corpus", "response_index", "context_index")),
-}
-
-
-def require_asset(name: str) -> None:
-    if name not in ASSETS:
-        raise unknown("asset", name, ASSETS)
 
 
 class Status(NamedTuple):
@@ -59,9 +23,11 @@ class Status(NamedTuple):
 class Graph:
     """A home's assets as they stand now. Make a new one after building anything."""
 
-    def __init__(self, home: Home) -> None:
+    def __init__(self, home: Home, requested: Collection[Key] = ()) -> None:
+        """`requested` are about to be built, so they count as inputs though not yet fresh."""
         self.home, self.settings, self.store = home, home.settings(), Store(home)
-        self.partitions = {"cleaned_pairs": crawl_files(home), "replies": list(SYSTEMS)}
+        self.partitions = {"cleaned_pairs": crawl_files(home), **FIXED_PARTITIONS}
+        self.requested = requested
         self._statuses: dict[Key, Status] = {}
 
     def keys(self, asset: str) -> list[Key]:
@@ -69,12 +35,30 @@ class Graph:
             return [Key(asset, partition) for partition in self.partitions[asset]]
         return [Key(asset)]
 
+    def keys_in_use(self, asset: str) -> list[Key]:
+        """What is built on request counts while it is fresh, so nothing waits for it."""
+        return [
+            key
+            for key in self.keys(asset)
+            if not requested_by(key) or key in self.requested or self.status(key).state == "fresh"
+        ]
+
     def inputs(self, key: Key) -> list[Key]:
         assets = ASSETS[key.asset].inputs
-        if key.asset == "replies":  # a system waits only for its own networks
-            networks = SYSTEMS[str(key.partition)].networks
-            assets = ("corpus", "context_index", *(("vocabulary", *networks) if networks else ()))
-        return [each for asset in assets for each in self.keys(asset)]
+        return own_inputs(key) or [each for asset in assets for each in self.keys_in_use(asset)]
+
+    def select(self, names: Iterable[str], flags: Collection[str] = ()) -> list[Key]:
+        """The keys that `protoedit run` is asked for."""
+        chosen = []
+        for named in map(parse_key, names):
+            keys = self.keys(named.asset)
+            if named.partition and named not in keys:
+                raise unknown("partition", str(named), map(str, keys))
+            usual = [key for key in keys if not requested_by(key)]
+            chosen += [named] if named.partition else usual or keys
+        wanted = {*flags, None} if "--all" in flags or not chosen else {*flags}
+        every = (key for asset in ASSETS for key in self.keys(asset))
+        return chosen + [key for key in every if requested_by(key) in wanted]
 
     def read_options(self, name: str) -> ReadOptions:
         return self.settings.files.get(name, ReadOptions())
@@ -94,6 +78,10 @@ class Graph:
             inputs["the file"] = digest(self.home.crawl / name)
         if key.asset == "word_vectors" and (file := self.vectors_file()):
             inputs["the vectors file"] = digest(file) if file.is_file() else ""
+        if key.asset == "scores" and self.settings.evaluation.encoder != "none":
+            settings["the relevance extra"] = bool(find_spec("sentence_transformers"))
+        if key.asset == "report" and self.home.ratings_file.exists():
+            inputs["the ratings file"] = digest(self.home.ratings_file)
         return Recipe(spec.code, settings, inputs)
 
     def status(self, key: Key) -> Status:
@@ -106,7 +94,7 @@ class Graph:
 
     def asset_status(self, asset: str) -> Status:
         """One status for all of an asset's partitions."""
-        keys = self.keys(asset)
+        keys = self.keys_in_use(asset) or self.keys(asset)
         if not keys:
             return Status("missing", "crawl/ has no files")
         worst = (self.unbuilt(keys) or keys)[0]
@@ -125,21 +113,23 @@ class Graph:
         if not self.partitions["cleaned_pairs"]:
             raise UserError(f"{self.home.crawl} has no files. Add some with `protoedit add FILE`.")
 
-    def plan(self, assets: Iterable[str]) -> list[Key]:
-        """What must be built, in order, for `assets` to be fresh."""
+    def plan(self, keys: Iterable[Key]) -> list[Key]:
+        """What must be built, in order, for `keys` to be fresh."""
         self.require_files()
         needed: set[Key] = set()
-        waiting = [key for asset in assets for key in self.keys(asset)]
+        waiting = list(keys)
         while waiting:
             if (key := waiting.pop()) not in needed:
                 needed.add(key)
                 waiting += self.inputs(key)
-        return self.unbuilt(key for asset in ASSETS for key in self.keys(asset) if key in needed)
+        ordered = (key for asset in ASSETS for key in self.keys(asset) if key in needed)
+        return Graph(self.home, needed).unbuilt(ordered)
 
     def _status(self, key: Key) -> Status:
         output = self.store.current(key)
         if output is None:
-            return Status("missing", "not built yet")
+            flag = requested_by(key)
+            return Status("missing", f"built by `run {flag}`" if flag else "not built yet")
         if why := _difference(output.recipe, self.recipe(key)):
             return Status("stale", why)
         if behind := self.unbuilt(self.inputs(key)):

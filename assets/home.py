@@ -54,6 +54,10 @@ class Home:
         return self.path / "data"
 
     @property
+    def ratings_file(self) -> Path:
+        return self.path / "ratings" / "ratings.parquet"
+
+    @property
     def mlflow(self) -> Path:
         return self.path / "mlflow"
 

@@ -1,45 +1,82 @@
 """The trained networks, and the responder that is registered from them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import mlflow
+import pyarrow as pa
 import pyarrow.parquet as pq
 
-from assets.build import Build, Facts
+from assets.build import Build, Facts, model_parts
 from assets.checks import perplexity_has_fallen
 from assets.registry import register
+from assets.specs import quadruples_of
 from assets.stored_asset import stored_asset
 from ml.model_folder import write_model_folder
 from ml.training.encoded import EncodedCorpus
-from ml.training.recipes import train_editor, train_matcher
+from ml.training.recipes import Training
 from spark_jobs.session import stop_spark
+
+
+@contextmanager
+def _training(build: Build) -> Iterator[Training]:
+    stop_spark()
+    encoded = EncodedCorpus.load(build.input("vocabulary"))
+    settings = build.settings.model, build.settings.training
+    yield Training(
+        build.key.name, build.corpus, encoded, *settings, build.folder, mlflow.log_metrics
+    )
+    mlflow.log_artifacts(str(build.folder))
+
+
+def _quadruples(build: Build) -> pa.Table:
+    return pq.read_table(build.input(quadruples_of(build.key)), columns=["row", "prototype_row"])
 
 
 @stored_asset("models", perplexity_has_fallen, tracked=True, kinds={"pytorch"})
 def editor(build: Build) -> Facts:
     """The network that edits a prototype's response to fit a new context."""
-    stop_spark()
-    encoded = EncodedCorpus.load(build.input("vocabulary"))
-    quadruples = pq.read_table(build.input("quadruples"), columns=["row", "prototype_row"])
-    settings = build.settings.model, build.settings.training
-    facts = train_editor(
-        build.corpus, encoded, quadruples, *settings, build.folder, mlflow.log_metrics
-    )
-    mlflow.log_artifacts(str(build.folder))
-    return facts
+    with _training(build) as training:
+        return training.editor(_quadruples(build))
 
 
 @stored_asset("models", tracked=True, kinds={"pytorch"})
 def matcher(build: Build) -> Facts:
     """The dual LSTM that scores how well a response suits a context."""
-    stop_spark()
-    encoded = EncodedCorpus.load(build.input("vocabulary"))
-    settings = build.settings.model, build.settings.training
-    facts = train_matcher(build.corpus, encoded, *settings, build.folder, mlflow.log_metrics)
-    mlflow.log_artifacts(str(build.folder))
-    return facts
+    with _training(build) as training:
+        return training.matcher()
+
+
+@stored_asset("baselines", perplexity_has_fallen, tracked=True, kinds={"pytorch"})
+def s2sa(build: Build) -> Facts:
+    """Sequence to sequence with attention, from a context to its response."""
+    with _training(build) as training:
+        return training.baseline()
+
+
+@stored_asset("baselines", perplexity_has_fallen, tracked=True, kinds={"pytorch"})
+def reverse(build: Build) -> Facts:
+    """The same from a response to its context, with which s2sa-mmi reranks."""
+    with _training(build) as training:
+        return training.baseline()
+
+
+@stored_asset("baselines", perplexity_has_fallen, tracked=True, kinds={"pytorch"})
+def cvae(build: Build) -> Facts:
+    """The conditional variational autoencoder."""
+    with _training(build) as training:
+        return training.baseline()
+
+
+@stored_asset("ablations", perplexity_has_fallen, tracked=True, kinds={"pytorch"})
+def ablations(build: Build) -> Facts:
+    """An editor that lacks one part of the method. It is scored, and never registered."""
+    with _training(build) as training:
+        return training.editor(_quadruples(build))
 
 
 @stored_asset("models", tracked=True, kinds={"mlflow"})
 def responder(build: Build) -> Facts:
     """The model folder, weights plus prototypes, registered in MLflow as `protoedit`."""
-    write_model_folder(build.folder, build.model_parts(), build.settings.decoding)
+    write_model_folder(build.folder, model_parts(build.inputs), build.settings.decoding)
     return register(build.folder)

@@ -25,6 +25,11 @@ class Key(NamedTuple):
     asset: str
     partition: str | None = None
 
+    @property
+    def name(self) -> str:
+        """What a network is called: an ablation goes by its partition."""
+        return self.partition or self.asset
+
     def __str__(self) -> str:
         return self.asset if self.partition is None else f"{self.asset}[{self.partition}]"
 
@@ -59,8 +64,8 @@ class Store:
         folder, recipe = self._place(key) / stored["folder"], Recipe(**stored["recipe"])
         return Output(**stored | {"folder": folder, "recipe": recipe}) if folder.is_dir() else None
 
-    def require(self, asset: str) -> Output:
-        if output := self.current(Key(asset)):
+    def require(self, asset: str | Key) -> Output:
+        if output := self.current(Key(asset) if isinstance(asset, str) else asset):
             return output
         raise UserError(
             f"This home has no {asset} yet. Add conversations with `protoedit add FILE`, "

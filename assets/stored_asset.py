@@ -12,17 +12,17 @@ import dagster as dg
 
 from assets.build import Build, Facts
 from assets.checks import Check
-from assets.graph import ASSETS, CRAWL_FILES, Graph
+from assets.graph import Graph
 from assets.home import Home
+from assets.specs import ASSETS, CRAWL_FILES, FIXED_PARTITIONS
 from assets.store import Key, Output
 from assets.tracking import log_facts, tracked_run
 from ml.errors import UserError
-from ml.systems import SYSTEMS
 
 Body = Callable[[Build], Facts]
 PARTITIONS: dict[str, dg.PartitionsDefinition] = {
     "cleaned_pairs": dg.DynamicPartitionsDefinition(name=CRAWL_FILES),
-    "replies": dg.StaticPartitionsDefinition(list(SYSTEMS)),
+    **{asset: dg.StaticPartitionsDefinition(names) for asset, names in FIXED_PARTITIONS.items()},
 }
 
 

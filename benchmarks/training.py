@@ -44,9 +44,14 @@ def prepare(pairs: pa.Table, scratch: Path) -> tuple[EditorExamples, EditorExamp
 def our_rate(examples: EditorExamples, validation: EditorExamples, bfloat16: bool) -> float:
     times: dict[int, float] = {}
     editor = Editor(len(examples.encoded.vocabulary), SIZES)
-    with patch("ml.training.loop.has_bfloat16", return_value=bfloat16):
+    with patch("ml.training.steps.has_bfloat16", return_value=bfloat16):
         train(
-            editor, examples, validation, SETTINGS, lambda _, at: times.setdefault(at, time.time())
+            "editor",
+            editor,
+            examples,
+            validation,
+            SETTINGS,
+            lambda _, at: times.setdefault(at, time.time()),
         )
     return STEPS * SETTINGS.batch / (times[WARM_UP + STEPS] - times[WARM_UP])
 

@@ -3,16 +3,43 @@
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
+from torch.nn.functional import pad
 
 from ml.models.decoder import Decoder, Source
 from ml.vocabulary import END, START
 
 _NEVER = -torch.inf
+_BLOCK = 64  # words
 
 
 class Hypothesis(NamedTuple):
     score: float  # log probability / length ** length_penalty, the end token included
     ids: list[int]
+
+
+def best_continuations(
+    totals: Tensor, log_probabilities: Tensor, width: int
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The new total, beam and word [rows, width] of each row's best ways to go on, best first.
+
+    They lie in the `width` blocks of words with the highest maxima, and a maximum is far cheaper to
+    find than a top k.
+    """
+    rows, beams, words = log_probabilities.shape
+    blocks = pad(log_probabilities, (0, -words % _BLOCK), value=_NEVER).view(
+        rows, beams, -1, _BLOCK
+    )
+    maxima = (blocks.amax(3) + totals[:, :, None]).flatten(1)
+    chosen = maxima.topk(min(width, maxima.shape[1]), sorted=False).indices
+    beam, block = chosen // blocks.shape[2], chosen % blocks.shape[2]
+    row = torch.arange(rows, device=totals.device)[:, None]
+    candidates = (blocks[row, beam, block] + totals[row, beam, None]).flatten(1)
+    best, places = candidates.topk(min(width, beams * words))
+    which = places // _BLOCK
+    # Padding is chosen only when nothing else is left, and then its beam is dead.
+    word = (block[row, which] * _BLOCK + places % _BLOCK).clamp(max=words - 1)
+    return best, beam[row, which], word
 
 
 @torch.inference_mode()
@@ -35,10 +62,7 @@ def beam_search(
         log_probabilities, states = decoder.step(source, ids[:, :, -1], states)
         ending = totals + log_probabilities[:, :, END]
         log_probabilities[:, :, : END + 1] = _NEVER  # the special tokens
-        # A row's best continuations are among the best of each of its beams.
-        best, words = log_probabilities.topk(min(width, log_probabilities.shape[2]))
-        candidates = (totals[:, :, None] + best).flatten(1)
-        totals, chosen = candidates.topk(min(width, candidates.shape[1]))
+        totals, beams, words = best_continuations(totals, log_probabilities, width)
         penalty = length**length_penalty
 
         if length > 1:  # a beam ends if that is as likely as a continuation that is kept
@@ -62,8 +86,7 @@ def beam_search(
         rows = torch.tensor(going, device=device)
         if len(going) < len(open_rows):
             source, open_rows = source.take(rows), [open_rows[place] for place in going]
-        parents = rows[:, None], chosen[rows] // best.shape[2]
-        next_ids = words.flatten(1).gather(1, chosen)[rows, :, None]
+        parents, next_ids = (rows[:, None], beams[rows]), words[rows, :, None]
         ids, states, totals = torch.cat([ids[parents], next_ids], 2), states[parents], totals[rows]
 
     return [sorted(replies, reverse=True)[:width] for replies in ended]

@@ -8,8 +8,9 @@ from pathlib import Path
 from ml.errors import UserError
 from ml.retrieval.engines import WHOOSH_FOLDER
 from ml.settings import DecodingSettings
+from ml.systems import BASELINE_NETWORKS
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "model.json"
 PARTS = ("prototypes", "vocabulary", "editor", "matcher")
 # Inside the parts: Whoosh's pickles, and the encoded corpus, held-out pairs included.
@@ -17,7 +18,8 @@ _LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, "contexts.*", "responses.*")
 
 
 def write_model_folder(folder: Path, parts: dict[str, Path], decoding: DecodingSettings) -> None:
-    for name in PARTS:
+    """The baselines go in too, if they are among the parts."""
+    for name in parts.keys() & {*PARTS, *BASELINE_NETWORKS}:
         shutil.copytree(parts[name], folder / name, ignore=_LEFT_OUT)
     manifest = {"format": FORMAT, "decoding": asdict(decoding)}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2))
@@ -32,4 +34,5 @@ def read_model_folder(folder: Path) -> tuple[dict[str, Path], DecodingSettings]:
     manifest = json.loads((folder / MANIFEST).read_bytes())
     if manifest["format"] > FORMAT:
         raise UserError(f"{folder} was made by a later release. Upgrade protoedit to open it.")
-    return {name: folder / name for name in PARTS}, DecodingSettings(**manifest["decoding"])
+    names = [name for name in (*PARTS, *BASELINE_NETWORKS) if (folder / name).exists()]
+    return {name: folder / name for name in names}, DecodingSettings(**manifest["decoding"])

@@ -72,10 +72,12 @@ class TrainingSettings(Section):
 
 @dataclass(frozen=True)
 class DecodingSettings(Section):
-    beam: int = setting(20, "beam width when one prototype is edited", 1, 1000)
-    rerank_beam: int = setting(3, "beam width when all are, in edit-n-rerank", 1, 1000)
+    beam: int = setting(20, "beam width for one prototype, and of s2sa and cvae", 1, 1000)
+    rerank_beam: int = setting(3, "beam width for each prototype in edit-n-rerank", 1, 1000)
+    mmi_beam: int = setting(200, "candidates that s2sa-mmi reranks", 1, 1000)
+    mmi_weight: float = setting(0.5, "share of the reverse model in s2sa-mmi's score", 0, 1)
     prototypes: int = setting(20, "prototypes that the reranking systems consider", 1, 1000)
-    max_tokens: int = setting(40, "longest edited reply", 1, 1000)
+    max_tokens: int = setting(40, "longest reply that a network writes", 1, 1000)
     length_penalty: float = setting(
         1.0, "beams are ranked by log probability / length ** this", 0, 10
     )
@@ -86,6 +88,9 @@ class DecodingSettings(Section):
 class EvaluationSettings(Section):
     contexts: int = setting(3000, "most test contexts that are answered and scored", 1)
     vectors: str = setting("", "a word2vec or GloVe file; empty to train on the training split")
+    encoder: str = setting(
+        "auto", 'the sentence encoder that judges relevance: "auto", "none", or a name or folder'
+    )
 
 
 # What each preset changes in the defaults above.
@@ -93,7 +98,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
     "tiny": {
         "model": {"embedding": 32, "hidden": 64, "words": 2000},
         "training": {"epochs": 0, "steps": 100},
-        "decoding": {"beam": 3, "rerank_beam": 2},
+        "decoding": {"beam": 3, "rerank_beam": 2, "mmi_beam": 10},
         "evaluation": {"contexts": 50},
     },
     "small": {},

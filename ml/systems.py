@@ -5,25 +5,56 @@ from typing import Literal
 
 from ml.errors import unknown
 
+BASELINE_NETWORKS = ("s2sa", "reverse", "cvae")
+
 
 @dataclass(frozen=True)
 class System:
-    edits: bool
-    reranks: Literal["prototypes", "edits"] | None  # what the matcher chooses among
+    writer: str | None = None  # the network that writes the reply; else the prototype's stands
+    reranks: Literal["prototypes", "edits", "beams"] | None = None
+
+    @property
+    def retrieves(self) -> bool:
+        return self.writer not in BASELINE_NETWORKS
+
+    @property
+    def edits(self) -> bool:
+        return self.retrieves and bool(self.writer)
 
     @property
     def networks(self) -> tuple[str, ...]:
-        return ("editor",) * self.edits + ("matcher",) * bool(self.reranks)
+        judge = self.reranks and ("reverse" if self.reranks == "beams" else "matcher")
+        return tuple(network for network in (self.writer, judge) if network)
 
 
-SYSTEMS = {
-    "retrieval-default": System(edits=False, reranks=None),
-    "retrieval-rerank": System(edits=False, reranks="prototypes"),
-    "edit-default": System(edits=True, reranks=None),
-    "edit-1-rerank": System(edits=True, reranks="prototypes"),
-    "edit-n-rerank": System(edits=True, reranks="edits"),
+@dataclass(frozen=True)
+class Ablation:
+    """Settings of the editor. The defaults are the paper's."""
+
+    inserts: bool = True
+    deletes: bool = True
+    mined_by: Literal["response", "context"] = "response"
+
+
+ABLATIONS = {
+    "no-insertions": Ablation(inserts=False),
+    "no-deletions": Ablation(deletes=False),
+    "no-edit-vector": Ablation(inserts=False, deletes=False),
+    "context-mined": Ablation(mined_by="context"),
 }
 DEFAULT_SYSTEM = "edit-n-rerank"
+SYSTEMS = {
+    "s2sa": System("s2sa"),
+    "s2sa-mmi": System("s2sa", reranks="beams"),
+    "cvae": System("cvae"),
+    "retrieval-default": System(),
+    "retrieval-rerank": System(reranks="prototypes"),
+    "edit-default": System("editor"),
+    "edit-1-rerank": System("editor", reranks="prototypes"),
+    "edit-n-rerank": System("editor", reranks="edits"),
+    # An ablation answers as edit-n-rerank does, with an editor of its own.
+    **{name: System(name, reranks="edits") for name in ABLATIONS},
+}
 
 
 def system_named(name: str) -> System:

@@ -7,7 +7,7 @@ from typing import cast
 import typer
 
 from ml.errors import UserError
-from pipeline.commands import answering, building, demo, files, results
+from pipeline.commands import answering, building, demo, files, rating, results
 from pipeline.console import err, show_progress
 
 app = typer.Typer(
@@ -28,8 +28,16 @@ for command in (
     answering.reply,
     answering.search,
     results.report,
+    results.score,
 ):
     app.command()(command)
+
+rate = typer.Typer(
+    help="Have people rate replies.\n\nExample: protoedit rate export sheets", no_args_is_help=True
+)
+rate.command()(rating.export)
+rate.command("import")(rating.import_)
+app.add_typer(rate, name="rate")
 
 
 def main() -> None:

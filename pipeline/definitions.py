@@ -2,13 +2,13 @@
 
 import dagster as dg
 
-from assets import data, evaluation, indexes, networks
+from assets import data, evaluation, indexes, networks, reporting
 from assets.home import home_path
 from assets.stored_asset import HomeResource
 
 ALL_ASSETS = [
     asset
-    for asset in dg.load_assets_from_modules([data, indexes, networks, evaluation])
+    for asset in dg.load_assets_from_modules([data, indexes, networks, evaluation, reporting])
     if isinstance(asset, dg.AssetsDefinition)
 ]
 

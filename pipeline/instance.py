@@ -3,8 +3,8 @@
 import dagster as dg
 
 from assets.crawl import crawl_files
-from assets.graph import CRAWL_FILES
 from assets.home import Home
+from assets.specs import CRAWL_FILES
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from assets.graph import ASSETS, Graph
+from assets.graph import Graph
 from assets.home import Home
 from assets.store import Key, Store
 from ml.errors import UserError
@@ -14,16 +14,16 @@ from pipeline.console import working
 # Of an asset's facts, those that are worth a place on the terminal.
 _SHOWN = (
     *("pairs", "kept", "dropped", "train", "training", "validation", "test", "per_pair", "terms"),
-    *("tokens", "coverage", "words", "perplexity", "recall_at_1", "examples_per_second"),
+    *("tokens", "coverage", "words", "perplexity", "kl", "recall_at_1", "examples_per_second"),
     *("registered", "alias", "contexts"),
 )
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
-def run(home: Home, assets: Sequence[str] = ()) -> None:
+def run(home: Home, assets: Sequence[str] = (), flags: Sequence[str] = ()) -> None:
     with home.writing():
         graph = Graph(home)
-        plan = graph.plan(assets or ASSETS)
+        plan = graph.plan(graph.select(assets, flags))
         if not plan:
             log.info("Everything is up to date.")
             return

@@ -10,28 +10,36 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from ml.corpus import Corpus
+from ml.corpus import Corpus, Side
 from ml.retrieval.engines import open_search
 from ml.retrieval.index import Index
-from ml.retrieval.mining import QUADRUPLES, mine
+from ml.retrieval.mining import QUADRUPLES, mine, mine_by_context
 from ml.settings import MiningSettings, RetrievalSettings
 from spark_jobs.session import read_parquet, ship
 
 
 def mine_quadruples(
-    targets: DataFrame, shipped: str, mining: MiningSettings, retrieval: RetrievalSettings
+    targets: DataFrame,
+    shipped: str,
+    side: Side,
+    mining: MiningSettings,
+    retrieval: RetrievalSettings,
 ) -> DataFrame:
-    """Quadruples of `targets` (`row`, `response_tokens`), from the index named `shipped`."""
+    """Quadruples of `targets` (`row`, `query`), from the index of `side` named `shipped`."""
 
     def mine_all(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
         folder = Path(SparkFiles.get(shipped))
-        index, search = Index.load(folder), open_search(folder, "response", retrieval)
+        index, search = Index.load(folder), open_search(folder, side, retrieval)
         for batch in batches:
-            yield mine(batch["row"].to_numpy(), batch["response_tokens"], index, search, mining)
+            rows, queries = batch["row"].to_numpy(), batch["query"]
+            if side == "response":
+                yield mine(rows, queries, index, search, mining)
+            else:
+                yield mine_by_context(rows, queries, search, mining)
 
-    # Equal responses meet in one batch, where they are searched once.
+    # Equal queries meet in one batch, where they are searched once.
     tasks = 2 * targets.sparkSession.sparkContext.defaultParallelism
-    grouped = targets.repartition(tasks, "response_tokens").sortWithinPartitions("response_tokens")
+    grouped = targets.repartition(tasks, "query").sortWithinPartitions("query")
     return grouped.mapInArrow(mine_all, from_arrow_schema(QUADRUPLES))
 
 
@@ -52,10 +60,9 @@ def build_quadruples(
     mining: MiningSettings,
     retrieval: RetrievalSettings,
     folder: Path,
+    side: Side = "response",
 ) -> None:
     targets = with_rows(spark, corpus).where(F.col("split") != "test")
-    shipped = ship(spark, index)
-    quadruples = mine_quadruples(
-        targets.select("row", "response_tokens"), shipped, mining, retrieval
-    )
+    queries = targets.select("row", F.col(f"{side}_tokens").alias("query"))
+    quadruples = mine_quadruples(queries, ship(spark, index), side, mining, retrieval)
     quadruples.write.parquet(str(folder), mode="append")

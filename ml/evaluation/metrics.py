@@ -1,4 +1,4 @@
-"""The paper's six automatic metrics, on tokenised sentences."""
+"""The paper's six automatic metrics, with length and repetition, on tokenised sentences."""
 
 from collections.abc import Sequence
 
@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ml.errors import UserError
+from ml.evaluation.statistics import Ratio
 from ml.evaluation.vectors import WordVectors
 
 Tokens = list[str]
@@ -38,38 +39,55 @@ def greedy(reply: np.ndarray, reference: np.ndarray) -> float:
 EMBEDDING_METRICS = {"average": average, "extrema": extrema, "greedy": greedy}
 
 
-def distinct(replies: Sequence[Tokens], n: int) -> float:
-    """Distinct n-grams of all replies together, over their tokens."""
-    grams = {tuple(reply[at : at + n]) for reply in replies for at in range(len(reply) - n + 1)}
-    return len(grams) / max(1, sum(map(len, replies)))
+def _grams(tokens: Tokens, n: int) -> list[tuple[str, ...]]:
+    return list(zip(*(tokens[start:] for start in range(n)), strict=False))
 
 
-def originality(replies: Sequence[Tokens], training_responses: pa.ChunkedArray) -> float:
+def distinct(replies: Sequence[Tokens], n: int, dialogues: np.ndarray) -> Ratio:
+    """Distinct n-grams of all replies together, over their tokens.
+
+    A second copy of a dialogue adds no n-gram, so plain resampling would shrink the count. What a
+    dialogue adds is instead the n-grams that no other has.
+    """
+    owners: dict[tuple[str, ...], int] = {}  # the first reply with each, or -1 once it is shared
+    labels = dialogues.tolist()
+    for place, reply in enumerate(replies):
+        for gram in _grams(reply, n):
+            if labels[owners.setdefault(gram, place)] != labels[place]:
+                owners[gram] = -1
+    alone = np.bincount(np.fromiter(owners.values(), int) + 1, minlength=len(replies) + 1)[1:]
+    lengths = np.array([*map(len, replies)])
+    return Ratio(len(owners) / max(1, int(lengths.sum())), alone, lengths)
+
+
+def repetition(replies: Sequence[Tokens]) -> Ratio:
+    """The share of bigrams that repeat an earlier one of the same reply."""
+    bigrams = [_grams(reply, 2) for reply in replies]
+    every, different = np.array([(len(each), len(set(each))) for each in bigrams]).T
+    return Ratio.pooled(every - different, every)
+
+
+def originality(replies: Sequence[Tokens], training_responses: pa.ChunkedArray) -> Ratio:
     """The share of replies that equal no training response."""
     sentences = [" ".join(reply) for reply in replies]
     repeated = training_responses.filter(pc.is_in(training_responses, pa.array(sentences)))
     seen = set(repeated.unique().to_pylist())
-    return sum(sentence not in seen for sentence in sentences) / len(sentences)
+    return Ratio.mean(np.array([sentence not in seen for sentence in sentences], float))
 
 
-def score(
+def similarity(
     replies: Sequence[Tokens], references: Sequence[Tokens], vectors: WordVectors
-) -> dict[str, float]:
-    """A reply with no usable word scores 0. A reference with none is skipped, and counted."""
-    scores = []
-    for reply_tokens, reference_tokens in zip(replies, references, strict=True):
+) -> dict[str, Ratio]:
+    """A reply with no usable word scores 0. A reference with none is skipped."""
+    scores = np.full((len(replies), len(EMBEDDING_METRICS)), np.nan)
+    for row, reply_tokens, reference_tokens in zip(scores, replies, references, strict=True):
         reply, reference = vectors.of(reply_tokens), vectors.of(reference_tokens)
         if len(reference):
             metrics = EMBEDDING_METRICS.values()
-            scores.append([metric(reply, reference) if len(reply) else 0.0 for metric in metrics])
-    if not scores:
+            row[:] = [metric(reply, reference) for metric in metrics] if len(reply) else 0
+    if np.isnan(scores).all():
         raise UserError(
             "No true response has a word with a vector, so nothing can be scored. "
-            "Give vectors for this corpus's language, or leave evaluation.vectors empty."
+            "Give vectors for this language, or none, so that they are trained."
         )
-    return {
-        **dict(zip(EMBEDDING_METRICS, np.mean(scores, axis=0).tolist(), strict=True)),
-        "distinct_1": distinct(replies, 1),
-        "distinct_2": distinct(replies, 2),
-        "skipped_references": len(references) - len(scores),
-    }
+    return dict(zip(EMBEDDING_METRICS, map(Ratio.mean, scores.T), strict=True))

@@ -7,7 +7,8 @@ import numpy as np
 import torch
 
 from ml.models.editor import Editor, Quadruples
-from ml.models.matcher import Matcher, Pairs
+from ml.models.matcher import Matcher
+from ml.models.network import Pairs
 from ml.training.examples import EditorExamples, MatcherExamples
 from ml.training.loop import validation_batches
 
@@ -24,10 +25,10 @@ def shuffled_perplexities(editor: Editor, validation: EditorExamples) -> dict[st
         *inputs, response = cast(Quadruples, batch)
         source = editor.edit(*inputs).source
         other = source.take(torch.arange(len(response), device=response.device).roll(1))
-        loss, count = editor.decoder.loss(source._replace(steer=other.steer), response)
-        wrong_edit, tokens = wrong_edit + float(loss), tokens + float(count)
-        loss, _ = editor.decoder.loss(other._replace(steer=source.steer), response)
-        wrong_prototype += float(loss)
+        loss = editor.decoder.loss(source._replace(steer=other.steer), response)
+        wrong_edit, tokens = wrong_edit + float(loss.total.sum()), tokens + float(loss.units.sum())
+        loss = editor.decoder.loss(other._replace(steer=source.steer), response)
+        wrong_prototype += float(loss.total.sum())
     return {
         "perplexity_with_shuffled_edits": math.exp(wrong_edit / tokens),
         "perplexity_with_shuffled_prototypes": math.exp(wrong_prototype / tokens),

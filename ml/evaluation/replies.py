@@ -1,13 +1,10 @@
-"""A system's replies to the test split, and their scores."""
+"""A system's replies to the test split."""
 
 import pyarrow as pa
 
 from ml.corpus import Corpus
-from ml.evaluation import metrics
-from ml.evaluation.vectors import WordVectors
 from ml.progress import Progress
 from ml.responder import Responder
-from ml.text import tokenize
 
 _WEIGHTS = pa.map_(pa.string(), pa.float64())
 REPLIES = pa.schema(
@@ -31,18 +28,3 @@ def answer_test_split(responder: Responder, system: str, corpus: Corpus, limit: 
         pair.update(reply.to_dict())
         progress.advance(1)
     return pa.Table.from_pylist(pairs, REPLIES)
-
-
-def score_replies(
-    table: pa.Table, vectors: WordVectors, training_responses: pa.ChunkedArray
-) -> dict[str, float]:
-    """A fallback is scored like any other reply."""
-    replies, references = (
-        [*map(tokenize, table[name].to_pylist())] for name in ("reply", "response")
-    )
-    return {
-        **metrics.score(replies, references, vectors),
-        "originality": metrics.originality(replies, training_responses),
-        "contexts": len(replies),
-        "fallbacks": sum(table["fallback"].to_pylist()),
-    }

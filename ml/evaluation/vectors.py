@@ -42,9 +42,10 @@ class WordVectors:
         rarest = 5 if len(sentences) >= 10_000 else 1
         # Undertrained vectors all point one way, so a small corpus is read more times.
         epochs = int(np.clip(500_000 // len(sentences), 5, 50))
-        model = Word2Vec(
-            sample, vector_size=_WIDTH, sg=1, min_count=rarest, epochs=epochs, workers=1, seed=0
-        )
+        model = Word2Vec(vector_size=_WIDTH, sg=1, min_count=rarest, workers=1, seed=0)
+        model.build_vocab(sample)
+        if len(model.wv):
+            model.train(sample, total_examples=model.corpus_count, epochs=epochs)
         return cls._of(model.wv)
 
     @classmethod
@@ -62,7 +63,7 @@ class WordVectors:
         except (OSError, ValueError, EOFError, TypeError) as error:
             raise UserError(
                 f"{path} cannot be read as word vectors ({error}). "
-                "Give a word2vec or GloVe file, or leave evaluation.vectors empty."
+                "Give a word2vec or GloVe file, or none, so that vectors are trained."
             ) from error
         return cls._of(keyed)
 

@@ -1,4 +1,4 @@
-"""A GRU decoder that attends to an encoded sentence, steered by one vector."""
+"""A GRU decoder that attends to an encoded sentence, and may be steered by one vector."""
 
 from typing import NamedTuple
 
@@ -6,7 +6,8 @@ import torch
 from torch import Tensor, nn
 
 from ml.models.layers import Attention, Embedding, known
-from ml.models.softmax import Softmax, select
+from ml.models.network import Loss
+from ml.models.softmax import Softmax, masked_losses
 from ml.settings import ModelSettings
 from ml.vocabulary import END, PAD, START
 
@@ -17,7 +18,7 @@ class Source(NamedTuple):
     states: Tensor  # [B, S, H]
     keys: Tensor  # [B, S, H / 2]: the states as attention sees them
     mask: Tensor  # [B, S]
-    steer: Tensor  # [B, E]: joined to every input word
+    steer: Tensor  # [B, any]: joined to every input word
     start: Tensor  # [B, H]: the decoder's first state
 
     def take(self, rows: Tensor) -> "Source":
@@ -25,12 +26,12 @@ class Source(NamedTuple):
 
 
 class Decoder(nn.Module):
-    def __init__(self, words: int, settings: ModelSettings) -> None:
+    def __init__(self, words: int, settings: ModelSettings, steer: int) -> None:
         super().__init__()
         embedding, hidden = settings.embedding, settings.hidden
         self.embedding = Embedding(words, embedding)
         self.bridge = nn.Linear(hidden, hidden)
-        self.gru = nn.GRU(2 * embedding, hidden, batch_first=True)
+        self.gru = nn.GRU(embedding + steer, hidden, batch_first=True)
         self.attention = Attention(hidden, hidden)
         self.readout = nn.Linear(embedding + 2 * hidden, embedding)
         self.softmax = Softmax(embedding, words, settings)
@@ -38,8 +39,8 @@ class Decoder(nn.Module):
     def source(self, states: Tensor, last: Tensor, mask: Tensor, steer: Tensor) -> Source:
         return Source(states, self.attention.keys(states), mask, steer, self.bridge(last).tanh())
 
-    def loss(self, source: Source, response: Tensor) -> tuple[Tensor, Tensor]:
-        """The summed negative log likelihood of `response` [B, T] and its end, and their count."""
+    def loss(self, source: Source, response: Tensor) -> Loss:
+        """The negative log likelihood of each `response` [B, T], over its tokens and its end."""
         previous = nn.functional.pad(response, (1, 0), value=START)
         real = previous != PAD
         targets = nn.functional.pad(response, (0, 1))
@@ -48,8 +49,8 @@ class Decoder(nn.Module):
         # Attention is not fed back, so the whole sentence is one call of the GRU.
         states, _ = self.gru(self._steered(embedded, source), source.start[None].float())
         features = self._features(embedded, states, source).flatten(0, 1)
-        features, targets = select(features, targets.flatten(), real.flatten())
-        return self.softmax.loss(self.readout(features).tanh(), targets), real.sum()
+        losses = masked_losses(self._word_losses, features, targets.flatten(), real.flatten())
+        return Loss(losses.view(real.shape).sum(1), real.sum(1))
 
     def step(self, source: Source, previous: Tensor, states: Tensor) -> tuple[Tensor, Tensor]:
         """Advance K beams a source by a word: log probabilities [B, K, words], states [B, K, H]."""
@@ -59,7 +60,10 @@ class Decoder(nn.Module):
         return self.softmax(self.readout(self._features(embedded, states, source)).tanh()), states
 
     def _steered(self, embedded: Tensor, source: Source) -> Tensor:
-        return torch.cat([embedded, source.steer[:, None].expand_as(embedded)], 2)
+        return torch.cat([embedded, source.steer[:, None].expand(-1, embedded.shape[1], -1)], 2)
+
+    def _word_losses(self, features: Tensor, targets: Tensor) -> Tensor:
+        return self.softmax.loss(self.readout(features).tanh(), targets)
 
     def _features(self, embedded: Tensor, states: Tensor, source: Source) -> Tensor:
         attended, _ = self.attention(states, source.keys, source.states, source.mask)

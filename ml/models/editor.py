@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ml.models.decoder import Decoder, Source
 from ml.models.layers import Attention, Encoder
+from ml.models.network import Loss, Network
 from ml.settings import ModelSettings
 from ml.vocabulary import PAD
 
@@ -33,34 +34,38 @@ def difference(ids: Tensor, other: Tensor) -> Tensor:
     return (ids != PAD) & ~shared & ~repeated
 
 
-class Editor(nn.Module):
-    def __init__(self, words: int, settings: ModelSettings) -> None:
-        super().__init__()
+class Editor(Network):
+    def __init__(
+        self, words: int, settings: ModelSettings, inserts: bool = True, deletes: bool = True
+    ) -> None:
+        """An ablation turns `inserts` or `deletes` off, which empties that set of words."""
+        super().__init__(words, settings, inserts=inserts, deletes=deletes)
+        self.inserts, self.deletes = inserts, deletes
         embedding, hidden = settings.embedding, settings.hidden
         self.encoder = Encoder(embedding, hidden)
         self.insertions = Attention(embedding, hidden)
         self.deletions = Attention(embedding, hidden)
         self.edit_vector = nn.Linear(2 * embedding, embedding)
-        self.decoder = Decoder(words, settings)  # its embedding serves every part
+        self.decoder = Decoder(words, settings, embedding)  # its embedding serves every part
 
     def edit(self, context: Tensor, prototype_context: Tensor, prototype_response: Tensor) -> Edit:
-        states, last = self.encoder(prototype_response, self.decoder.embedding(prototype_response))
-        pooled_in, inserted = self._pool(self.insertions, context, prototype_context, last)
-        pooled_out, deleted = self._pool(self.deletions, prototype_context, context, last)
+        sentences = context, prototype_context, prototype_response
+        asked, asked_before, said_before = self.decoder.embedding.each(sentences)
+        states, last = self.encoder(prototype_response, said_before)
+        new = difference(context, prototype_context) & self.inserts
+        old = difference(prototype_context, context) & self.deletes
+        pooled_in, inserted = _pool(self.insertions, asked, new, last)
+        pooled_out, deleted = _pool(self.deletions, asked_before, old, last)
         z = self.edit_vector(torch.cat([pooled_in, pooled_out], 1)).tanh()
         source = self.decoder.source(states, last, prototype_response != PAD, z)
         return Edit(source, inserted, deleted)
 
-    def forward(self, batch: Quadruples) -> tuple[Tensor, Tensor]:
-        """The responses' summed negative log likelihood, and the tokens that it is over."""
+    def forward(self, batch: Quadruples) -> Loss:
         edit = self.edit(batch.context, batch.prototype_context, batch.prototype_response)
         return self.decoder.loss(edit.source, batch.response)
 
-    def _pool(
-        self, attention: Attention, ids: Tensor, other: Tensor, last: Tensor
-    ) -> tuple[Tensor, Tensor]:
-        """The tokens of `ids` that `other` lacks, pooled [B, E], and their weights [B, S]."""
-        words = self.decoder.embedding(ids)
-        keys = attention.keys(words)
-        pooled, weights = attention(last[:, None], keys, words, difference(ids, other))
-        return pooled[:, 0], weights[:, 0]
+
+def _pool(attention: Attention, words: Tensor, mask: Tensor, last: Tensor) -> tuple[Tensor, Tensor]:
+    """The embedded `words` under `mask`, pooled [B, E], and their weights [B, S]."""
+    pooled, weights = attention(last[:, None], attention.keys(words), words, mask)
+    return pooled[:, 0], weights[:, 0]

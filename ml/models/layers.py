@@ -1,5 +1,7 @@
 """Layers that the networks share."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor, nn
 
@@ -29,6 +31,10 @@ class Embedding(nn.Embedding):
     def forward(self, input: Tensor) -> Tensor:
         return super().forward(known(input, self.num_embeddings))
 
+    def each(self, sentences: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Several [B, S] in one lookup, since each lookup's gradient is as large as the table."""
+        return self(torch.cat([*sentences], 1)).split([ids.shape[1] for ids in sentences], 1)
+
 
 class Attention(nn.Module):
     """Additive attention: weights are a softmax of vᵀ tanh(W [value; query])."""
@@ -45,7 +51,8 @@ class Attention(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Pooled values [B, T, value] and weights [B, T, S]; zeros where `mask` [B, S] is empty."""
         energy = (self.query(queries)[:, :, None] + keys[:, None]).tanh_()
-        energy = (energy * self.v.to(energy.dtype)).sum(3)  # faster than a product with one column
+        # A CPU is slow at a product with one column.
+        energy = energy @ self.v if energy.is_cuda else (energy * self.v.to(energy.dtype)).sum(3)
         # A finite fill, because a softmax over nothing but -inf has NaN gradients.
         weights = energy.float().masked_fill(~mask[:, None], -1e9).softmax(2) * mask[:, None]
         # In float32: for bfloat16 a CPU would compile, and keep, a kernel for every T and S.

@@ -1,26 +1,21 @@
 """The dual LSTM of Lowe et al. 2015: how well a response suits a context."""
 
 import math
-from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from ml.models.layers import Embedding, last_state
+from ml.models.network import Loss, Network, Pairs
 from ml.settings import ModelSettings
 from ml.vocabulary import PAD
 
 FALSE_RESPONSES = 9
 
 
-class Pairs(NamedTuple):
-    context: Tensor
-    response: Tensor
-
-
-class Matcher(nn.Module):
+class Matcher(Network):
     def __init__(self, words: int, settings: ModelSettings) -> None:
-        super().__init__()
+        super().__init__(words, settings)
         self.embedding = Embedding(words, settings.embedding)
         self.lstm = nn.LSTM(settings.embedding, settings.hidden, batch_first=True)
         self.m = nn.Parameter(torch.eye(settings.hidden))
@@ -54,10 +49,10 @@ class Matcher(nn.Module):
         others = (rows[:, None] + rows[: 1 + FALSE_RESPONSES]) % len(rows)
         return self.logits(self.encode(batch.context), self.encode(batch.response)[others])
 
-    def forward(self, batch: Pairs) -> tuple[Tensor, Tensor]:
-        """The summed cross entropy of every candidate, and the pairs that it is over."""
+    def forward(self, batch: Pairs) -> Loss:
+        """The cross entropy of each pair's candidates, summed."""
         logits = self.candidates(batch)
         true = torch.zeros_like(logits)
         true[:, 0] = 1
-        loss = nn.functional.binary_cross_entropy_with_logits(logits, true, reduction="sum")
-        return loss, true.sum()
+        loss = nn.functional.binary_cross_entropy_with_logits(logits, true, reduction="none")
+        return Loss(loss.sum(1), true[:, 0])

@@ -1,10 +1,12 @@
 """The distribution over the next word."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import cross_entropy, pad
+from torch.nn.functional import cross_entropy, linear, pad
 
 from ml.settings import ModelSettings
 
@@ -12,14 +14,30 @@ _CUTOFFS = (600, 3000)
 IGNORED = -100  # by `cross_entropy`
 
 
-def select(features: Tensor, targets: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """The rows under `mask`, filled out with ignored ones to a round number.
-
-    A CPU compiles and keeps a bfloat16 kernel for each shape, so few shapes save time and memory.
-    """
+def masked_losses(
+    loss: Callable[[Tensor, Tensor], Tensor], features: Tensor, targets: Tensor, mask: Tensor
+) -> Tensor:
+    """The `loss` of each row under `mask` [N], and zero for the others."""
+    if features.is_cuda:  # picking the rows out would wait for the GPU, and costs more than they do
+        return loss(features, targets.masked_fill(~mask, IGNORED))
     rows = mask.nonzero().squeeze(1)
+    # A CPU compiles and keeps a bfloat16 kernel for each shape, so the count is rounded up.
     spare = (0, -len(rows) % 64)
-    return features.index_select(0, pad(rows, spare)), pad(targets[rows], spare, value=IGNORED)
+    chosen = features.index_select(0, pad(rows, spare)), pad(targets[rows], spare, value=IGNORED)
+    losses = features.new_zeros(len(mask), dtype=torch.float)
+    return losses.index_add(0, pad(rows, spare), loss(*chosen))
+
+
+def _losses(layer: nn.Module, features: Tensor, targets: Tensor) -> Tensor:
+    """The cross entropy of each of `targets`, under the logits that `layer` gives."""
+    if not (isinstance(layer, nn.Linear) and torch.is_autocast_enabled("cuda")):
+        return cross_entropy(layer(features), targets, reduction="none")
+    # A GPU's fast products need round widths, so words that cannot occur are added.
+    spare = -layer.out_features % 64
+    weight = pad(layer.weight.bfloat16(), (0, 0, 0, spare))
+    logits = linear(features, weight, pad(layer.bias, (0, spare), value=-1e9))
+    with torch.autocast("cuda", enabled=False):  # which would copy every word's score to float32
+        return cross_entropy(logits, targets, reduction="none").float()
 
 
 class Softmax(nn.Module):
@@ -43,17 +61,18 @@ class Softmax(nn.Module):
         )
 
     def loss(self, features: Tensor, targets: Tensor) -> Tensor:
-        """The summed negative log likelihood of `targets` [N], given `features` [N, width].
+        """The negative log likelihood of each of `targets` [N], given `features` [N, width].
 
         A target of `IGNORED` costs nothing.
         """
-        total, entries = features.new_zeros((), dtype=torch.float), targets
+        in_tails, entries = [], targets
         for number, ((start, end), tail) in enumerate(zip(self.spans, self.tails, strict=True)):
             inside = (targets >= start) & (targets < end)
             entries = entries.masked_fill(inside, self.common + number)
-            chosen, wanted = select(features, targets - start, inside)
-            total += cross_entropy(tail(chosen), wanted, reduction="sum")
-        return total + cross_entropy(self.head(features), entries, reduction="sum")
+            in_tails.append(
+                masked_losses(partial(_losses, tail), features, targets - start, inside)
+            )
+        return sum(in_tails, _losses(self.head, features, entries))
 
     def forward(self, features: Tensor) -> Tensor:
         """Log probabilities [..., words]."""

@@ -27,6 +27,17 @@ def mine(
     )
 
 
+def mine_by_context(
+    rows: np.ndarray, contexts: pa.Array, search: Search, settings: MiningSettings
+) -> pa.RecordBatch:
+    """For an ablation: prototypes found as they are when replying, whatever their responses."""
+    coded = contexts.dictionary_encode()
+    found = search(coded.dictionary, settings.top).rows[coded.indices.to_numpy()]
+    kept = (found >= 0) & (found != rows[:, None])
+    columns = [np.repeat(rows, kept.sum(axis=1)), found[kept], pa.nulls(kept.sum(), pa.float64())]
+    return pa.record_batch(columns, schema=QUADRUPLES)
+
+
 def require_quadruples(training: int, validation: int) -> None:
     if not (training and validation):
         raise UserError(

@@ -32,6 +32,7 @@ def parse_arguments() -> dict[str, Any]:
     parser.add_argument("corpus", type=Path, help="from `protoedit export corpus`")
     parser.add_argument("quadruples", type=Path, help="from `protoedit export quadruples`")
     parser.add_argument("folder", type=Path, help="the model folder to write")
+    parser.add_argument("--all", action="store_true", help="train the three baselines too")
     parser.add_argument("--preset", choices=PRESETS, default="small")
     for name, section in SECTIONS.items():
         for each in fields(section):
@@ -59,7 +60,8 @@ def main() -> None:
                 key.partition(".")[2]: given[key] for key in given if key.startswith(f"{name}.")
             }
             settings[name] = section(**PRESETS[given["preset"]].get(name, {}) | flags)
-        print(train_model_folder(given["corpus"], given["quadruples"], given["folder"], **settings))
+        paths = given["corpus"], given["quadruples"], given["folder"]
+        print(train_model_folder(*paths, given["all"], **settings))
     except UserError as error:
         sys.exit(f"error: {error}")
 

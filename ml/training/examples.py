@@ -9,7 +9,8 @@ import pyarrow as pa
 import torch
 
 from ml.models.editor import Quadruples
-from ml.models.matcher import Pairs
+from ml.models.network import Pairs
+from ml.ragged import Ragged
 from ml.training.encoded import EncodedCorpus
 
 Batch = Quadruples | Pairs
@@ -72,11 +73,11 @@ class EditorExamples:
 
 
 @dataclass(frozen=True)
-class MatcherExamples:
-    """Bucketed by context alone: a batch's responses are each other's false ones, so they must
-    stay a random sample."""
+class PairExamples:
+    """Each pair of a split once an epoch."""
 
-    encoded: EncodedCorpus
+    contexts: Ragged
+    responses: Ragged
     split: range
 
     def __len__(self) -> int:
@@ -84,6 +85,17 @@ class MatcherExamples:
 
     def batches(self, size: int, rng: np.random.Generator) -> Iterator[Pairs]:
         rows = np.arange(self.split.start, self.split.stop)
-        sides = self.encoded.contexts, self.encoded.responses
-        for places in buckets(self.encoded.contexts.lengths(rows), size, rng):
+        sides = self.contexts, self.responses
+        for places in buckets(self._lengths(rows), size, rng):
             yield Pairs(*(torch.from_numpy(side.padded(rows[places])) for side in sides))
+
+    def _lengths(self, rows: np.ndarray) -> np.ndarray:
+        return self.responses.lengths(rows) << 16 | self.contexts.lengths(rows)
+
+
+class MatcherExamples(PairExamples):
+    """Bucketed by context alone: a batch's responses are each other's false ones, so they must
+    stay a random sample."""
+
+    def _lengths(self, rows: np.ndarray) -> np.ndarray:
+        return self.contexts.lengths(rows)

@@ -2,23 +2,23 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import count
 
 import numpy as np
 import torch
-from torch import nn
 
-from ml.devices import choose_device, has_bfloat16, keeping_freed_memory
-from ml.models.weights import copy_weights
+from ml.devices import choose_device, keeping_freed_memory
+from ml.models.network import Network
 from ml.progress import Progress, log
 from ml.settings import TrainingSettings
 from ml.training.examples import Batch, Examples
+from ml.training.steps import GraphedSteps, Steps, measure, moved
 
 Record = Callable[[dict[str, float], int], object]  # takes points of the curves, and their step
 _RECORD_EVERY = 100  # steps
-_MAX_GRADIENT_NORM = 5.0
+_ANNEALING_EPOCHS = 3  # stands for the length of a run that has no epoch limit
 
 
 @dataclass
@@ -51,84 +51,69 @@ class Outcome:
     device: str
 
 
-def on_device(batches: Iterable[Batch], network: nn.Module) -> Iterator[Batch]:
-    device = next(network.parameters()).device
-    return (type(batch)(*(tensor.to(device) for tensor in batch)) for batch in batches)
-
-
-def validation_batches(network: nn.Module, examples: Examples, size: int = 128) -> Iterator[Batch]:
+def validation_batches(network: Network, examples: Examples, size: int = 128) -> Iterator[Batch]:
     """The same batches every time, so that losses can be compared."""
-    return on_device(examples.batches(size, np.random.default_rng(0)), network)
-
-
-@torch.no_grad()
-def mean_loss(network: nn.Module, batches: Iterable[Batch]) -> float:
-    network.eval()
-    total, units = torch.tensor([[*map(float, network(batch))] for batch in batches]).sum(0)
-    return float(total / units)
+    device = next(network.parameters()).device
+    return (moved(batch, device) for batch in examples.batches(size, np.random.default_rng(0)))
 
 
 @keeping_freed_memory()
 def train(
-    network: nn.Module,
+    name: str,
+    network: Network,
     examples: Examples,
     validation: Examples,
     settings: TrainingSettings,
     record: Record,
 ) -> Outcome:
-    """Train in place, and leave the weights with the best validation loss.
-
-    `network(batch)` gives a summed loss, and how many units it is summed over.
-    """
-    name, device = type(network).__name__.lower(), choose_device(settings.device)
-    mixed = has_bfloat16(device)
-    where = f"{device.type}, {'bfloat16' if mixed else 'float32'}"
+    """Train in place, and leave the weights with the best validation loss."""
+    device = choose_device(settings.device)
+    stepper = (GraphedSteps if device.type == "cuda" else Steps)(network, device)
+    where = f"{device.type}, {'bfloat16' if stepper.mixed else 'float32'}"
     log.info(f"{name}: {len(examples):,} examples an epoch, on {where}")
-    network.to(device)
-    optimizer = torch.optim.Adam(network.parameters(), settings.rate, fused=True)
     schedule, rng = Schedule(settings.rate), np.random.default_rng(settings.seed)
 
     def validate() -> float:
-        loss = mean_loss(network, validation_batches(network, validation))
-        record({"validation_loss": loss, "rate": schedule.rate}, steps)
-        return loss
+        points = measure(network, validation_batches(network, validation))
+        record(points | {"rate": schedule.rate}, steps)
+        return points["validation_loss"]
+
+    def used() -> dict[str, float]:
+        """The share of each limit."""
+        minutes = (time.monotonic() - started) / 60
+        return {
+            "the step limit": steps / (settings.steps or math.inf),
+            "the time budget": minutes / (settings.minutes or math.inf),
+        }
 
     def spent() -> str:
-        if settings.steps and steps >= settings.steps:
-            return "the step limit"
-        if settings.minutes and time.monotonic() - started >= settings.minutes * 60:
-            return "the time budget"
-        return ""
+        return next((limit for limit, share in used().items() if share >= 1), "")
 
     steps, seen, seconds, started = 0, 0, 0.0, time.monotonic()
+    planned = len(examples) * (settings.epochs or _ANNEALING_EPOCHS)
     first_loss = best_loss = validate()
-    best, recent = copy_weights(network), torch.zeros((), device=device)
+    best = network.copy_weights()
     for epoch in count(1):
         network.train()
-        optimizer.param_groups[0]["lr"] = schedule.rate
+        stepper.rate.fill_(schedule.rate)
         progress = Progress(f"{name}, epoch {epoch}", len(examples))
-        for batch in on_device(examples.batches(settings.batch, rng), network):
-            with torch.autocast(device.type, torch.bfloat16, enabled=mixed):
-                total, units = network(batch)
-            # Not over `units`: batches are bucketed, so that would slight long sentences' words.
-            (total / len(batch.context)).backward()
-            nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM)
-            optimizer.step()
-            optimizer.zero_grad()
+        for batch in examples.batches(settings.batch, rng):
+            network.anneal(min(1, max(seen / planned, *used().values())))
+            stepper.take(batch)
             steps, seen = steps + 1, seen + len(batch.context)
             progress.advance(len(batch.context))
-            recent += total.detach() / units
             if steps % _RECORD_EVERY == 0:
-                record({"training_loss": float(recent) / _RECORD_EVERY}, steps)
-                recent.zero_()
+                record(stepper.tally.take("training"), steps)
             if spent():
                 break
+        if device.type == "cuda":
+            torch.cuda.synchronize()  # the GPU is some steps behind
         seconds += time.monotonic() - progress.started
 
         loss = validate()
         log.info(f"{name}, epoch {epoch}: validation loss {loss:.3f}")
         if loss < best_loss:
-            best_loss, best = loss, copy_weights(network)
+            best_loss, best = loss, network.copy_weights()
         schedule.observe(loss)
         stopped_by = "the stopping rule" if schedule.finished else spent()
         if stopped_by or epoch == settings.epochs:

@@ -1,61 +1,90 @@
-"""How each network is trained, measured and saved."""
+"""How each network is trained, measured and saved. All get the same sizes and budget."""
 
 import math
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 import torch
 
 from ml.corpus import Corpus
 from ml.evaluation.networks import recall, shuffled_perplexities
+from ml.models.cvae import CVAE
 from ml.models.editor import Editor
 from ml.models.matcher import Matcher
-from ml.models.weights import save_network
+from ml.models.network import Network
+from ml.models.seq2seq import Seq2Seq
 from ml.retrieval.mining import require_quadruples
 from ml.settings import ModelSettings, TrainingSettings
+from ml.systems import ABLATIONS, Ablation
 from ml.training.encoded import EncodedCorpus
-from ml.training.examples import EditorExamples, MatcherExamples
-from ml.training.loop import Record, train
+from ml.training.examples import EditorExamples, Examples, MatcherExamples, PairExamples
+from ml.training.loop import Outcome, Record, train, validation_batches
+from ml.training.steps import measure
+
+Measures = dict[str, Any]
+_Kind = TypeVar("_Kind", bound=Network)
 
 
-def train_editor(
-    corpus: Corpus,
-    encoded: EncodedCorpus,
-    quadruples: pa.Table,
-    sizes: ModelSettings,
-    settings: TrainingSettings,
-    folder: Path,
-    record: Record = lambda points, step: None,
-) -> dict[str, Any]:
-    examples = EditorExamples.of(encoded, quadruples, corpus.rows("train"))
-    validation = EditorExamples.of(encoded, quadruples, corpus.rows("validation"))
-    require_quadruples(len(examples), len(validation))
-    torch.manual_seed(settings.seed)
-    editor = Editor(len(encoded.vocabulary), sizes)
-    outcome = train(editor, examples, validation, settings, record)
-    save_network(editor, len(encoded.vocabulary), sizes, folder)
+@dataclass(frozen=True)
+class Training:
+    """The training of the network called `name`, into `folder`."""
+
+    name: str
+    corpus: Corpus
+    encoded: EncodedCorpus
+    sizes: ModelSettings
+    settings: TrainingSettings
+    folder: Path
+    record: Record = lambda points, step: None
+
+    def editor(self, quadruples: pa.Table) -> Measures:
+        """The editor, or an ablation of it."""
+        examples, validation = (
+            EditorExamples.of(self.encoded, quadruples, rows) for rows in self._splits
+        )
+        require_quadruples(len(examples), len(validation))
+        uses = ABLATIONS.get(self.name, Ablation())
+        editor, outcome = self._fit(
+            Editor, examples, validation, inserts=uses.inserts, deletes=uses.deletes
+        )
+        return _perplexities(outcome) | shuffled_perplexities(editor, validation) | asdict(outcome)
+
+    def matcher(self) -> Measures:
+        sides = self.encoded.contexts, self.encoded.responses
+        examples, validation = (MatcherExamples(*sides, rows) for rows in self._splits)
+        matcher, outcome = self._fit(Matcher, examples, validation)
+        return recall(matcher, validation) | asdict(outcome)
+
+    def baseline(self) -> Measures:
+        """`s2sa`, `cvae`, or `reverse`, which is `s2sa` from responses to contexts."""
+        sides = self.encoded.contexts, self.encoded.responses
+        source, target = sides[::-1] if self.name == "reverse" else sides
+        examples, validation = (PairExamples(source, target, rows) for rows in self._splits)
+        network, outcome = self._fit(CVAE if self.name == "cvae" else Seq2Seq, examples, validation)
+        measures = _perplexities(outcome) | asdict(outcome)
+        if self.name == "cvae":
+            kept = measure(network, validation_batches(network, validation))
+            measures["kl"] = kept["validation_kl"]
+        return measures
+
+    @property
+    def _splits(self) -> tuple[range, range]:
+        return self.corpus.rows("train"), self.corpus.rows("validation")
+
+    def _fit(
+        self, kind: type[_Kind], examples: Examples, validation: Examples, **options: bool
+    ) -> tuple[_Kind, Outcome]:
+        torch.manual_seed(self.settings.seed)
+        network = kind(len(self.encoded.vocabulary), self.sizes, **options)
+        outcome = train(self.name, network, examples, validation, self.settings, self.record)
+        network.save(self.folder)
+        return network, outcome
+
+
+def _perplexities(outcome: Outcome) -> Measures:
     return {
         "perplexity": math.exp(outcome.best_loss),
         "untrained_perplexity": math.exp(outcome.first_loss),
-        **shuffled_perplexities(editor, validation),
-        **asdict(outcome),
     }
-
-
-def train_matcher(
-    corpus: Corpus,
-    encoded: EncodedCorpus,
-    sizes: ModelSettings,
-    settings: TrainingSettings,
-    folder: Path,
-    record: Record = lambda points, step: None,
-) -> dict[str, Any]:
-    examples = MatcherExamples(encoded, corpus.rows("train"))
-    validation = MatcherExamples(encoded, corpus.rows("validation"))
-    torch.manual_seed(settings.seed)
-    matcher = Matcher(len(encoded.vocabulary), sizes)
-    outcome = train(matcher, examples, validation, settings, record)
-    save_network(matcher, len(encoded.vocabulary), sizes, folder)
-    return {**recall(matcher, validation), **asdict(outcome)}

@@ -23,8 +23,9 @@ from ml.settings import (
     RetrievalSettings,
     TrainingSettings,
 )
+from ml.systems import BASELINE_NETWORKS
 from ml.training.encoded import EncodedCorpus
-from ml.training.recipes import train_editor, train_matcher
+from ml.training.recipes import Training
 
 
 def _read(path: Path, asset: str, columns: list[str]) -> pa.Table:
@@ -64,6 +65,7 @@ def train_model_folder(
     corpus_file: Path,
     quadruples_file: Path,
     folder: Path,
+    baselines: bool,
     mining: MiningSettings,
     model: ModelSettings,
     training: TrainingSettings,
@@ -71,15 +73,21 @@ def train_model_folder(
 ) -> str:
     """Returns the networks' validation measures, as JSON."""
     require_unused(folder)
+    extras = BASELINE_NETWORKS if baselines else ()
     with atomic(folder) as draft, TemporaryDirectory(dir=draft.parent) as scratch:
-        parts = {name: Path(scratch) / name for name in PARTS}
+        parts = {name: Path(scratch) / name for name in (*PARTS, *extras)}
         corpus = _in_split_order(corpus_file, Path(scratch))
         quadruples = _quadruples(corpus, quadruples_file, mining)
         build_prototypes(corpus, RetrievalSettings(), parts["prototypes"])
         encoded = EncodedCorpus.build(corpus, model.words, parts["vocabulary"])
+
+        def train(name: str) -> Training:
+            return Training(name, corpus, encoded, model, training, parts[name])
+
         measures = {
-            "editor": train_editor(corpus, encoded, quadruples, model, training, parts["editor"]),
-            "matcher": train_matcher(corpus, encoded, model, training, parts["matcher"]),
+            "editor": train("editor").editor(quadruples),
+            "matcher": train("matcher").matcher(),
+            **{name: train(name).baseline() for name in extras},
         }
         write_model_folder(draft, parts, decoding)
     return json.dumps(measures, indent=2)

@@ -20,7 +20,7 @@ from pipeline.commands import HomeOption, JsonOption, print_json
 from pipeline.console import out
 
 if TYPE_CHECKING:
-    from ml.responder import Reply
+    from ml.responder import Reply, Responder
 
 _WORDS_SHOWN = 6
 _LINES_AT_ONCE = 256
@@ -43,10 +43,7 @@ def reply(
     """
     system_named(system)
     with ExitStack() as downloads:
-        folder = _model_folder(home, model, downloads)
-        from ml.responder import Responder
-
-        responder = Responder.load(folder)
+        responder = _responder(home, model, system, downloads)
         for texts in _waiting_lines() if text is None else [[text]]:
             for best, *others in responder.answer(texts, system, top):
                 if as_json:
@@ -57,19 +54,24 @@ def reply(
                         show_reply(each)
 
 
-def _model_folder(home: Path | None, model: str | None, downloads: ExitStack) -> Path:
-    if model and not model.startswith("models:/"):
-        return Path(model)
-    from assets.graph import Graph
-    from assets.home import Home
+def _responder(
+    home: Path | None, model: str | None, system: str, downloads: ExitStack
+) -> "Responder":
+    from ml.responder import Responder
 
+    if model and not model.startswith("models:/"):
+        return Responder.load(model)
     if not model:
-        return Graph(Home.open(home)).latest("responder").folder
+        from assets.answering import latest_responder
+        from assets.graph import Graph
+        from assets.home import Home
+
+        return latest_responder(Graph(Home.open(home)), system)
     from assets.registry import download
     from assets.tracking import use_mlflow
 
     use_mlflow(home)
-    return download(model, Path(downloads.enter_context(TemporaryDirectory())))
+    return Responder.load(download(model, Path(downloads.enter_context(TemporaryDirectory()))))
 
 
 def _waiting_lines() -> Iterator[list[str]]:
@@ -89,8 +91,9 @@ def _waiting_lines() -> Iterator[list[str]]:
 
 def show_reply(reply: "Reply") -> None:
     out.print(reply.reply, style="bold")
+    if reply.fallback:
+        out.print("  fallback   the message has no word to go on", style="yellow")
     if reply.prototype is None:
-        out.print("  fallback   no prototype shares a word with the message", style="yellow")
         return
     out.print(f"  prototype  {reply.prototype['context']}", style="dim")
     out.print(f"             → {reply.prototype['response']}", style="dim")

@@ -34,25 +34,34 @@ def save_overrides(home: "Home", overrides: list[str]) -> None:
 
 
 def run(
-    assets: Annotated[list[str] | None, Argument(help="Else the whole pipeline.")] = None,
+    assets: Annotated[
+        list[str] | None,
+        Argument(help="Names, or partitions as in 'replies[cvae]'. Else the pipeline."),
+    ] = None,
     home: HomeOption = None,
-    everything: Annotated[bool, Option("--all", help="Every asset, named or not.")] = False,
+    everything: Annotated[
+        bool, Option("--all", help="The whole pipeline, and the three baselines.")
+    ] = False,
+    ablations: Annotated[
+        bool, Option("--ablations", help="Train and score the four ablated editors too.")
+    ] = False,
     overrides: SetOption = None,
 ) -> None:
     """Build what is stale or missing, upstream assets included.
 
     Example: protoedit run editor --set training.minutes=30
     """
-    from assets.graph import require_asset
     from assets.home import Home
+    from assets.specs import parse_key
     from pipeline import runner
 
     opened = Home.open(home)
-    for asset in assets or ():
-        require_asset(asset)
+    for asset in assets or ():  # a mistyped name is refused before a setting is saved
+        parse_key(asset)
     if overrides:
         save_overrides(opened, overrides)
-    runner.run(opened, () if everything else assets or ())
+    flags = ["--all"] * everything + ["--ablations"] * ablations
+    runner.run(opened, assets or (), flags)
 
 
 def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
@@ -60,8 +69,9 @@ def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
 
     Example: protoedit status --json
     """
-    from assets.graph import ASSETS, Graph
+    from assets.graph import Graph
     from assets.home import Home
+    from assets.specs import ASSETS
 
     graph = Graph(Home.open(home))
     statuses = {asset: graph.asset_status(asset) for asset in ASSETS}
@@ -71,4 +81,4 @@ def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
         )
         return
     for asset, (state, why) in statuses.items():
-        out.print(f"{asset:16}{state:9}{why}", style=_COLOURS[state])
+        out.print(f"{asset:20}{state:9}{why}", style=_COLOURS[state])

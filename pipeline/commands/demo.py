@@ -36,9 +36,16 @@ def demo(
         contexts = min(CONTEXTS, opened.settings().evaluation.contexts)
         log.info(
             f"To stay short, the demo trains each network for at most {MINUTES} minutes, "
-            f"and scores {contexts} test contexts."
+            f"scores {contexts} test contexts, and downloads no encoder for relevance."
         )
-        save_overrides(opened, [f"training.minutes={MINUTES}", f"evaluation.contexts={contexts}"])
+        save_overrides(
+            opened,
+            [
+                f"training.minutes={MINUTES}",
+                f"evaluation.contexts={contexts}",
+                "evaluation.encoder=none",
+            ],
+        )
     if set(crawl_files(opened)) - {FILE}:
         raise UserError(f"{opened.path} holds your own files. Give the demo another --home.")
     if overrides:

@@ -1,0 +1,16 @@
+"""Which of a home's outputs answer a message."""
+
+from assets.build import model_parts
+from assets.graph import Graph
+from assets.specs import parts_of, requested_by
+from ml.responder import Responder
+from ml.settings import RetrievalSettings
+
+
+def latest_responder(graph: Graph, system: str) -> Responder:
+    """The last `responder`. A baseline or an ablation answers once its own parts are built."""
+    parts = parts_of(system)
+    if any(map(requested_by, parts)) and not graph.unbuilt(parts):
+        folders = model_parts({key: graph.store.require(key) for key in parts})
+        return Responder(folders, graph.settings.decoding, RetrievalSettings())
+    return Responder.load(graph.latest("responder").folder)

@@ -1,0 +1,153 @@
+"""What each table holds, whatever it is then written in."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+
+from ml.evaluation.comparison import COMPARED, RELEVANCE, Row
+from ml.evaluation.statistics import SIGNIFICANT
+from ml.rating.scales import SCALES
+from ml.rating.summary import measure_names
+from ml.systems import DEFAULT_SYSTEM
+
+BETTER, WORSE, BEATEN = "▲", "▼", "†"
+_MARKS = {"better": BETTER, "worse": WORSE, "unclear": ""}
+_VERDICTS = {"better": "holds", "worse": "fails", "unclear": "unclear"}
+
+
+def short(value: float, digits: int = 3, sign: str = "") -> str:
+    """As the paper writes scores, with no zero before the point."""
+    text = f"{value:{sign}z.{digits}f}"
+    return text.replace("0.", ".", 1) if abs(round(value, digits)) < 1 else text
+
+
+_COLUMNS: dict[str, tuple[str, Callable[[float], str]]] = {
+    "distinct_1": ("Distinct-1", short),
+    "distinct_2": ("Distinct-2", short),
+    "fluency": ("Fluency", "{:.2f}".format),
+    "perplexity": ("Perplexity", "{:.1f}".format),
+    "recall_at_1": ("Matcher R@1", short),
+    "length": ("Length", "{:.1f}".format),
+    "fallback_rate": ("Fallbacks", short),
+    "seconds_per_reply": ("ms a reply", lambda seconds: f"{1000 * seconds:.1f}"),
+}
+_BEHAVIOUR = (
+    *("perplexity", "recall_at_1", "length", "repetition", "unedited"),
+    *("fallback_rate", "seconds_per_reply"),
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str = ""
+    margin: str = ""  # half of the 95% interval
+    marks: str = ""
+    best: bool = False
+    detail: str = ""  # for a reader who points at it
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    headings: list[str]
+    groups: list[dict[str, list[Cell]]]  # rows by name; a rule parts the groups
+    notes: list[str] = field(default_factory=list)
+
+
+def heading(key: str) -> str:
+    return _COLUMNS[key][0] if key in _COLUMNS else key.replace("_", " ").capitalize()
+
+
+def scores_table(rows: Mapping[str, Row]) -> Table:
+    keys = [*(key for key in COMPARED if key in rows[DEFAULT_SYSTEM]), "fluency"]
+    systems = [row for row in rows.values() if row["kind"] == "system"]
+    best = {key: max(row.get(key, 0) for row in systems) for key in keys}
+
+    def cell(row: Row, key: str) -> Cell:
+        if key not in row or (row["kind"] == "reference" and key in RELEVANCE):
+            return Cell()
+        test, controls = row.get("tests", {}).get(key), row.get("beaten_by", {}).get(key)
+        marks = (_MARKS[test["verdict"]] if test else "") + BEATEN * bool(controls)
+        details = [_test_detail(test)] if test else []
+        details += [f"beaten by {', '.join(controls)}"] if controls else []
+        leads = row["kind"] == "system" and row[key] == best[key]
+        return Cell(*_figures(row, key), marks, leads, "; ".join(details))
+
+    unsound = {key for row in systems for key in row["beaten_by"]}
+    notes = [
+        "± is half of a 95% interval, from resampling whole dialogues.",
+        f"{BETTER} better and {WORSE} worse than that column's best baseline, which is a system "
+        f"that does not edit (paired test, p < {SIGNIFICANT}).",
+        f"{BEATEN} a control beats it, so a high score in that column does not show good replies.",
+    ]
+    if any(row["kind"] == "ablation" for row in rows.values()):
+        notes.append(f"Ablations answer as {DEFAULT_SYSTEM} does, and are tested against it.")
+    if not any("fluency" in row for row in rows.values()):
+        notes.append("Fluency is empty until people rate it: see `protoedit rate export`.")
+    headings = [heading(key) + f" {BEATEN}" * (key in unsound) for key in keys]
+    return Table("Scores", ["System", *headings], _grouped(rows, keys, cell), notes)
+
+
+def behaviour_table(rows: Mapping[str, Row]) -> Table:
+    notes = [
+        "Perplexity and recall of ten are on validation data. An editor is scored there with a "
+        "mined prototype, so it cannot be set against a baseline; cvae's is an upper bound.",
+        "Length is in tokens. Repetition is the share of bigrams that their reply has already "
+        "used. Unedited is the share of replies equal to their prototype. Replies are timed in "
+        "batches.",
+    ]
+    groups = _grouped(rows, _BEHAVIOUR, lambda row, key: Cell(*_figures(row, key)))
+    return Table("Behaviour", ["System", *map(heading, _BEHAVIOUR)], groups, notes)
+
+
+def claims_table(claims: Mapping[str, Mapping[str, Row]]) -> Table:
+    keys = [key for key in COMPARED if any(key in tests for tests in claims.values())]
+
+    def cell(test: Row | None) -> Cell:
+        if not test:
+            return Cell()
+        text = f"{_VERDICTS[test['verdict']]} {short(test['difference'], sign='+')}"
+        return Cell(text, best=test["verdict"] == "better", detail=_test_detail(test))
+
+    rows = {claim: [cell(tests.get(key)) for key in keys] for claim, tests in claims.items()}
+    note = f"The lead over the strongest rival. It is unclear unless p < {SIGNIFICANT}."
+    return Table("The paper's claims", ["Claim", *map(heading, keys)], [rows], [note])
+
+
+def ratings_tables(rows: Mapping[str, Row]) -> list[Table]:
+    """One for each kind of rating that people have given."""
+    tables = []
+    for kind in SCALES:
+        keys, cells = measure_names(kind), {}
+        for name, row in rows.items():
+            if rated := row.get("rated", {}).get(kind):
+                kappa = "" if rated["kappa"] is None else short(rated["kappa"], 2)
+                counts = map(Cell, (f"{rated['replies']:,}", f"{rated['ratings']:,}", kappa))
+                cells[name] = [*(Cell(*_figures(row, key)) for key in keys), *counts]
+        if cells:
+            headings = ["System", *map(heading, keys), "Replies", "Ratings", "Fleiss's kappa"]
+            tables.append(Table(f"Rated by people: {kind.replace('-', ' ')}", headings, [cells]))
+    return tables
+
+
+def _figures(row: Row, key: str) -> tuple[str, str]:
+    if key not in row:
+        return "", ""
+    written = _COLUMNS[key][1] if key in _COLUMNS else short
+    interval = row["intervals"].get(key)
+    varies = interval and interval[1] - interval[0] > 1e-9
+    return written(row[key]), written((interval[1] - interval[0]) / 2) if varies else ""
+
+
+def _test_detail(test: Row) -> str:
+    p = "p < .0001" if test["p"] < 1e-4 else f"p = {short(test['p'], 4)}"
+    return f"{short(test['difference'], sign='+')} against {test['against']}, {p}"
+
+
+def _grouped(
+    rows: Mapping[str, Row], keys: Sequence[str], cell: Callable[[Row, str], Cell]
+) -> list[dict[str, list[Cell]]]:
+    return [
+        {name: [cell(rows[name], key) for key in keys] for name in names}
+        for _, names in groupby(rows, lambda name: rows[name]["kind"])
+    ]
