@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -59,7 +60,32 @@ def built_home(protoedit, tmp_path_factory):
     protoedit("init", "--home", home, "--preset", "tiny")
     protoedit("add", first, "--home", home)
     protoedit("add", second, "--home", home, "--context-column", "them", "--response-column", "us")
-    protoedit("run", "--home", home, "--set", "training.rate=0.01", "--set", "training.batch=32")
+    changes = "training.rate=0.01", "training.batch=32", "evaluation.encoder=none"
+    protoedit("run", "--home", home, *(f"--set={change}" for change in changes))
+    return home
+
+
+@pytest.fixture(scope="session")
+def encoder(tmp_path_factory):
+    """A real sentence-transformers model that needs no download: a mean of random word vectors."""
+    from sentence_transformers import SentenceTransformer
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+    from tokenizers import Tokenizer, models, pre_tokenizers, trainers
+
+    tokenizer = Tokenizer(models.WordLevel(unk_token="?"))
+    tokenizer.pre_tokenizer = pre_tokenizers.Whitespace()
+    tokenizer.train_from_iterator(map(" ".join, made_up.pairs()), trainers.WordLevelTrainer())
+    weights = np.random.default_rng(0).standard_normal((tokenizer.get_vocab_size(), 64), "f")
+    folder = tmp_path_factory.mktemp("encoder")
+    SentenceTransformer(modules=[StaticEmbedding(tokenizer, weights)]).save(str(folder))
+    return folder
+
+
+@pytest.fixture(scope="session")
+def compared_home(protoedit, built_home, encoder, tmp_path_factory):
+    """With the baselines, the ablations and relevance too."""
+    home = shutil.copytree(built_home, tmp_path_factory.mktemp("compared") / "home")
+    protoedit("run", "--all", "--ablations", "--home", home, f"--set=evaluation.encoder={encoder}")
     return home
 
 

@@ -1,6 +1,7 @@
 """The key to a round of rating: which system's reply each item of each rater's sheet is."""
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
@@ -13,7 +14,8 @@ from ml.text import tokenize
 from ml.writing import learn_casing, write
 
 # No digits, which a spreadsheet may take for a number or a date, and no vowels, so no words.
-_LETTERS = "bcdfghjklmnpqrstvwxz"
+_LETTERS, _LENGTH = "bcdfghjklmnpqrstvwxz", 12
+ITEM = re.compile(f"[{_LETTERS}]{{{_LENGTH}}}")
 
 
 def rated_text(kind: str, row: Mapping[str, Any]) -> tuple[str, str] | None:
@@ -47,6 +49,6 @@ def draw_key(kind: str, replies: Mapping[str, pa.Table], contexts: int, raters: 
     rng, key = random.Random(), []  # unseeded: no two rounds may share an item
     for rater in range(1, raters + 1):
         for rows in rng.sample(list(items.values()), len(items)):
-            item = "".join(rng.choices(_LETTERS, k=12))
+            item = "".join(rng.choices(_LETTERS, k=_LENGTH))
             key += [{"item": item, "kind": kind, "rater": rater, **row} for row in rows]
     return pa.Table.from_pylist(key)

@@ -10,6 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from xlsxwriter import Workbook
 
 from ml.errors import UserError
+from ml.rating.key import ITEM
 from ml.rating.scales import SCALES, Scale
 
 MAX_BYTES = 100_000_000
@@ -101,12 +102,14 @@ def _answers(path: Path, rows: Rows, items: Items) -> Iterator[Answer]:
         row = dict(zip(names, map(str.strip, cells), strict=False))
         item, typed = row.get("item", "").lower(), row.get("rating", "")
         if item not in items:
-            if typed and any(scale.parse(typed) is not None for scale in SCALES.values()):
+            if typed and (ITEM.fullmatch(item) or row.get("reply") in replies):
                 raise UserError(
                     f"{place}: this home's key has no item {item[:40]!r}. Restore the column "
                     "`item`, and import into the home that the sheet was exported from."
                 )
             continue  # an empty row, a note or a total
+        if any(map(str.strip, cells[len(names) :])):
+            raise UserError(f"{place} has more cells than headings. Give every column a heading.")
         if row.get("reply") in replies and row["reply"] != items[item]["shown"][1]:
             raise UserError(f"{place} has another item's reply. Sort whole rows, not one column.")
         scale = SCALES[items[item]["kind"]]

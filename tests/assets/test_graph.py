@@ -1,15 +1,21 @@
 import pytest
 
 from assets.crawl import add_files, crawl_files
-from assets.graph import ASSETS, Graph
+from assets.graph import Graph
 from assets.home import Home
 from assets.settings import assign
+from assets.specs import ASSETS
 from assets.store import Key, Output, Recipe, Store
 from ml.errors import UserError
 from spark_jobs.settings import ReadOptions
 from tests import made_up
 
 EVALUATION = {"replies", "scores", "report"}
+
+
+def planned(home, *names):
+    graph = Graph(home)
+    return graph.plan(graph.select(names))
 
 
 def test_assets_are_listed_after_their_inputs():
@@ -26,21 +32,25 @@ def test_assets_are_listed_after_their_inputs():
         ("decoding.beam", "7", {"responder", *EVALUATION}),
         ("mining.top", "7", {"quadruples", "editor", "responder", *EVALUATION}),
         ("model.words", "70", {"vocabulary", "editor", "matcher", "responder", *EVALUATION}),
-        ("corpus.test", "0.1", set(ASSETS) - {"cleaned_pairs"}),
+        (
+            "corpus.test",
+            "0.1",
+            {name for name in ASSETS if not ASSETS[name].on_request} - {"cleaned_pairs"},
+        ),
     ],
 )
 def test_a_setting_makes_stale_only_what_uses_it(home_copy, key, value, stale):
     with (home := Home(home_copy)).editing_settings() as document:
         assign(document, key, value)
-    assert {key.asset for key in Graph(home).plan(ASSETS)} == stale
+    assert {key.asset for key in planned(home)} == stale
 
 
 def test_only_the_changed_file_is_cleaned_again(home_copy):
     home = Home(home_copy)
     (home.crawl / "first.tsv").touch()
-    assert not Graph(home).plan(ASSETS)
+    assert not planned(home)
     made_up.write_tsv(home.crawl / "first.tsv", [("a", "b")])
-    assert Graph(home).plan(["corpus"]) == [Key("cleaned_pairs", "first.tsv"), Key("corpus")]
+    assert planned(home, "corpus") == [Key("cleaned_pairs", "first.tsv"), Key("corpus")]
     assert Graph(home).asset_status("cleaned_pairs") == ("stale", "first.tsv: the file changed")
     (home.crawl / "first.tsv").unlink()
     assert Graph(home).asset_status("corpus") == ("stale", "cleaned_pairs[first.tsv] is gone")

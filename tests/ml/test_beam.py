@@ -2,8 +2,10 @@ import itertools
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
-from ml.beam import beam_search
+from ml.beam import beam_search, best_continuations
 from ml.models.editor import Editor
 from ml.settings import ModelSettings
 from ml.vocabulary import END, UNK
@@ -19,6 +21,16 @@ def editor_of(words):
 def source_of(editor, *contexts):
     ids = torch.nn.utils.rnn.pad_sequence(list(map(torch.tensor, contexts)), batch_first=True)
     return editor.edit(ids, torch.full((len(ids), 1), 5), ids).source
+
+
+@given(st.integers(1, 5), st.integers(1, 300), st.integers(1, 200))
+def test_searching_by_blocks_finds_the_exact_top(beams, words, width):
+    torch.manual_seed(words)
+    totals, log_probabilities = torch.randn(2, beams), torch.randn(2, beams, words)
+    best, beam, word = best_continuations(totals, log_probabilities, width)
+    every = totals[:, :, None] + log_probabilities
+    assert torch.equal(best, every.flatten(1).sort(descending=True).values[:, :width])
+    assert torch.equal(best, every[[[0], [1]], beam, word])
 
 
 @pytest.mark.parametrize("end_bias", [50, -50])

@@ -2,11 +2,14 @@ import gzip
 import json
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pytest
 
 from ml.errors import UserError
 from ml.evaluation import metrics
+from ml.evaluation.controls import most_generic
+from ml.evaluation.outside import read_aligned, score_sentences
 from ml.evaluation.vectors import WordVectors
 from ml.text import tokenize
 
@@ -20,7 +23,7 @@ def vectors():
 
 
 def score(replies, references, vectors):
-    return metrics.score([*map(tokenize, replies)], [*map(tokenize, references)], vectors)
+    return score_sentences(replies, references, [], vectors, None, "none")
 
 
 @pytest.mark.parametrize("case", ORACLE["pairs"], ids=lambda case: case["case"])
@@ -37,7 +40,8 @@ def test_each_case(case, vectors):
 def test_means_skip_and_count_a_reference_with_no_vector(vectors):
     sides = ([case[side] for case in ORACLE["pairs"]] for side in ("reply", "reference"))
     expected = ORACLE["means"] | {"skipped_references": 1}
-    assert score(*sides, vectors) == pytest.approx(expected, abs=1e-6)
+    scores = score(*sides, vectors)
+    assert {key: scores[key] for key in expected} == pytest.approx(expected, abs=1e-6)
 
 
 def test_an_empty_reply_scores_zero_and_still_counts(vectors):
@@ -45,13 +49,34 @@ def test_an_empty_reply_scores_zero_and_still_counts(vectors):
 
 
 def test_distinct_is_pooled():
-    assert metrics.distinct([["i", "see"]] * 100, 1) == 0.01
-    assert metrics.distinct([["i", "see"]] * 100, 2) == 0.005
+    assert metrics.distinct([["i", "see"]] * 100, 1, np.arange(100)).value == 0.01
+    assert metrics.distinct([["i", "see"]] * 100, 2, np.arange(100)).value == 0.005
 
 
 def test_originality_compares_tokens():
     replies = [tokenize(reply) for reply in ("I SEE.", "i see .", "I see", "new")]
-    assert metrics.originality(replies, pa.chunked_array([["i see .", "no"]])) == 0.5
+    assert metrics.originality(replies, pa.chunked_array([["i see .", "no"]])).value == 0.5
+
+
+def test_repetition_is_within_a_reply():
+    assert metrics.repetition([[*"ababa"], [*"ab"], []]).value == 2 / 5
+
+
+def test_the_generic_control_is_the_reply_with_the_best_average(vectors):
+    responses = [case["reference"] for case in ORACLE["pairs"]]
+    averages = {
+        each: score([each] * len(responses), responses, vectors)["average"] for each in responses
+    }
+    assert averages[most_generic(responses, vectors)] == pytest.approx(max(averages.values()))
+
+
+def test_lines_stay_aligned_however_they_end(tmp_path):
+    (tmp_path / "a").write_bytes("\ufeffone\u2028two\r\n\r\nthree".encode())
+    (tmp_path / "b").write_bytes(b"1\n2\n\n")
+    assert read_aligned(tmp_path / "a", tmp_path / "b") == [
+        ["one two", "", "three"],
+        ["1", "2", ""],
+    ]
 
 
 def test_glove_files_and_letter_case(tmp_path):

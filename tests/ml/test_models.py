@@ -2,9 +2,11 @@ import pytest
 import torch
 from torch import nn
 
+from ml.models.cvae import gaussian_kl
 from ml.models.editor import Editor, Quadruples, difference
 from ml.models.layers import Encoder
-from ml.models.matcher import Matcher, Pairs
+from ml.models.matcher import Matcher
+from ml.models.network import Pairs
 from ml.models.softmax import Softmax
 from ml.settings import ModelSettings
 from ml.vocabulary import END, START
@@ -34,6 +36,22 @@ def test_equal_contexts_pool_to_zeros_with_finite_gradients():
     assert all(parameter.grad.isfinite().all() for parameter in editor.parameters())
 
 
+@pytest.mark.parametrize("inserts", [True, False])
+@pytest.mark.parametrize("deletes", [True, False])
+def test_a_saved_ablation_is_blind_to_just_the_words_that_it_lacks(inserts, deletes, tmp_path):
+    Editor(20, SIZES, inserts, deletes).save(tmp_path)
+    contexts = torch.tensor([[[5, 6], [5, 8], [5, 6]], [[5, 7], [5, 7], [5, 9]]])
+    z = Editor.load(tmp_path).edit(*contexts, torch.full((3, 1), 4)).source.steer
+    assert [not torch.allclose(z[0], other) for other in z[1:]] == [inserts, deletes]
+
+
+def test_the_kl_divergence_equals_torchs():
+    gaussians = torch.randn(2, 5, 8)
+    normals = (torch.distributions.Normal(g[:, :4], (g[:, 4:] / 2).exp()) for g in gaussians)
+    expected = torch.distributions.kl_divergence(*normals).sum(1)
+    torch.testing.assert_close(gaussian_kl(*gaussians), expected)
+
+
 def test_the_encoder_equals_torchs_packed_bidirectional_gru():
     encoder, reference = Encoder(4, 6), nn.GRU(4, 3, batch_first=True, bidirectional=True)
     backwards = {f"{name}_reverse": value for name, value in encoder.backwards.state_dict().items()}
@@ -53,7 +71,7 @@ def test_the_softmax_sums_to_one_and_agrees_with_its_loss(kind, words):
     softmax = Softmax(16, words, ModelSettings(softmax=kind))
     features, targets = torch.randn(50, 16), torch.linspace(0, words - 1, 50).long()
     torch.testing.assert_close(softmax(features).exp().sum(1), torch.ones(50))
-    expected = -softmax(features)[range(50), targets].sum()
+    expected = -softmax(features)[range(50), targets]
     torch.testing.assert_close(softmax.loss(features, targets), expected)
 
 
@@ -65,9 +83,9 @@ def test_decoding_word_by_word_gives_the_training_loss():
     for previous, word in (START, 8), (8, 10), (10, END):
         log_probabilities, states = editor.decoder.step(source, torch.tensor([[previous]]), states)
         total -= log_probabilities[0, 0, word]
-    loss, tokens = editor(batch)
-    assert tokens == 3
-    torch.testing.assert_close(loss, total)
+    loss = editor(batch)
+    assert loss.units == 3
+    torch.testing.assert_close(loss.total[0], total)
 
 
 def test_the_matcher_starts_as_a_dot_product_against_nine_other_responses():

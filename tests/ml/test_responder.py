@@ -11,14 +11,17 @@ import pyarrow.parquet as pq
 import pytest
 
 import ml
-from ml.evaluation.replies import answer_test_split, score_replies
+from ml.evaluation.comparison import Comparison
+from ml.evaluation.judge import Judge
+from ml.evaluation.replies import answer_test_split
 from ml.evaluation.vectors import WordVectors
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.settings import MiningSettings
-from ml.systems import SYSTEMS
+from ml.systems import ABLATIONS, SYSTEMS
 from tests import made_up
 
+RETRIEVING = [name for name in SYSTEMS if SYSTEMS[name].retrieves and name not in ABLATIONS]
 THINGS = made_up.THINGS.split()
 # A sixth of the pairings of a frame and a thing occur nowhere in training.
 UNSEEN = [each for each in made_up.COMBINATIONS if (each[0] + THINGS.index(each[1])) % 6 == 0]
@@ -97,7 +100,7 @@ def test_a_reply_shows_its_prototype_and_its_edits(responder):
     assert str(reply) == "I really like tea."
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("system", RETRIEVING)
 def test_a_short_context_gets_the_same_reply_beside_a_long_one(responder, system):
     alone = responder.reply("like figs", system)
     _, (beside,), _ = responder.answer(["who sells owls " * 10, "like figs", "xyzzy"], system)
@@ -105,7 +108,7 @@ def test_a_short_context_gets_the_same_reply_beside_a_long_one(responder, system
     assert beside.score == pytest.approx(alone.score, abs=1e-4)
 
 
-@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("system", RETRIEVING)
 def test_suggestions_differ_and_are_ranked(responder, system):
     replies = responder.suggest("Who sells owls near Lima or tea to Oslo?", 2, system)
     assert len({reply.reply for reply in replies}) == 2
@@ -127,7 +130,12 @@ def test_a_fallback_counts_in_evaluation(responder, trained):
     corpus = trained[1]
     training = corpus.tokens("response", "train")
     table = answer_test_split(responder, "edit-default", corpus, 10)
-    scores = score_replies(table, WordVectors.train(training), training)
+    judge = Judge(
+        table["response"].to_pylist(), np.arange(2), WordVectors.train(training), training
+    )
+    scores = Comparison(judge, {"edit-default": table, "retrieval-default": table}, {}).rows()[
+        "edit-default"
+    ]
     assert (scores["contexts"], scores["fallbacks"], scores["originality"]) == (2, 1, 0.5)
 
 
@@ -143,11 +151,27 @@ def test_a_model_folder_holds_no_pickle_and_no_held_out_pair(trained):
     assert not [path for path in files if b"xyzzy" in path.read_bytes() or "contexts" in path.name]
 
 
+def test_a_model_folder_of_format_1_opens(trained, responder, tmp_path):
+    old = shutil.copytree(trained[0] / "model", tmp_path / "old")
+    decoding = {"beam": 3, "rerank_beam": 2, "prototypes": 20, "max_tokens": 40}
+    decoding |= {"length_penalty": 1.0, "fallback": ""}
+    (old / "model.json").write_text(json.dumps({"format": 1, "decoding": decoding}))
+    sizes = {"embedding": 32, "hidden": 64, "words": 2000, "softmax": "adaptive"}
+    stored = {"words": len(responder.proposer.vocabulary), "model": sizes}
+    (old / "editor/network.json").write_text(json.dumps(stored))
+    assert ml.Responder.load(old).reply("Who sells tea?") == responder.reply("Who sells tea?")
+
+
+def test_a_system_whose_network_is_absent_says_how_to_get_it(responder):
+    with pytest.raises(ml.UserError, match=r"no s2sa network.*run --all"):
+        responder.reply("hi", "s2sa-mmi")
+
+
 def test_other_folders_are_refused(trained, tmp_path):
     with pytest.raises(ml.UserError, match="not a model folder"):
         ml.Responder.load(tmp_path)
     later = shutil.copytree(trained[0] / "model", tmp_path / "later")
-    (later / "model.json").write_text('{"format": 2}')
+    (later / "model.json").write_text('{"format": 99}')
     with pytest.raises(ml.UserError, match="later release"):
         ml.Responder.load(later)
 

@@ -9,11 +9,14 @@ from torch import nn
 from ml.devices import choose_device
 from ml.errors import UserError
 from ml.evaluation.networks import recall
-from ml.models.matcher import Matcher, Pairs
+from ml.models.matcher import Matcher
+from ml.models.network import Loss, Network, Pairs
+from ml.models.seq2seq import Seq2Seq
 from ml.settings import ModelSettings, TrainingSettings
 from ml.training.encoded import EncodedCorpus
-from ml.training.examples import EditorExamples, MatcherExamples, buckets
+from ml.training.examples import EditorExamples, MatcherExamples, PairExamples, buckets
 from ml.training.loop import Schedule, train
+from ml.training.steps import GraphedSteps, Steps
 from tests import made_up
 
 
@@ -23,15 +26,16 @@ def encoded(tmp_path):
     return EncodedCorpus.build(made_up.write_corpus(tmp_path / "c", train=pairs), 100, tmp_path)
 
 
-class Drift(nn.Module):
+class Drift(Network):
     """Training pulls its one weight to 10; validation wants it at 2.5."""
 
     def __init__(self):
-        super().__init__()
+        super().__init__(0, ModelSettings())
         self.weight = nn.Parameter(torch.zeros(()))
 
     def forward(self, batch):
-        return (self.weight - (10 if self.training else 2.5)).abs(), torch.ones(())
+        distance = (self.weight[None] - (10 if self.training else 2.5)).abs()
+        return Loss(distance, torch.ones_like(distance))
 
 
 class OneBatch:
@@ -39,14 +43,14 @@ class OneBatch:
         return 1
 
     def batches(self, size, rng):
-        yield Pairs(torch.zeros(1), torch.zeros(1))
+        yield Pairs(torch.zeros(1, 1), torch.zeros(1, 1))
 
 
 def drift(**settings):
     network, curves = Drift(), []
     chosen = TrainingSettings(**{"rate": 1, "epochs": 0} | settings)
     outcome = train(
-        network, OneBatch(), OneBatch(), chosen, lambda points, _: curves.append(points)
+        "drift", network, OneBatch(), OneBatch(), chosen, lambda points, _: curves.append(points)
     )
     return network.weight.item(), outcome, curves
 
@@ -108,7 +112,9 @@ def test_each_pair_comes_once_an_epoch_with_a_fresh_prototype(encoded):
 def test_ties_count_against_the_true_response(encoded):
     matcher = Matcher(len(encoded.vocabulary), ModelSettings(embedding=8, hidden=8))
     nn.init.zeros_(matcher.m)
-    assert set(recall(matcher, MatcherExamples(encoded, range(12))).values()) == {0}
+    assert set(
+        recall(matcher, MatcherExamples(encoded.contexts, encoded.responses, range(12))).values()
+    ) == {0}
 
 
 def test_contexts_and_responses_that_share_no_word_have_no_unk(encoded):
@@ -119,6 +125,23 @@ def test_contexts_and_responses_that_share_no_word_have_no_unk(encoded):
         "say4",
     ]
     assert max(encoded.contexts.values.max(), encoded.responses.values.max()) < len(tokens)
+
+
+def test_the_fastest_steps_of_this_machine_learn_as_plain_ones_on_a_cpu_do(encoded):
+    examples, losses = PairExamples(encoded.contexts, encoded.responses, range(12)), []
+    fastest = (GraphedSteps, "cuda") if torch.cuda.is_available() else (Steps, "cpu")
+    for (kind, device), plain in ((Steps, "cpu"), True), (fastest, False):
+        torch.manual_seed(0)
+        network = Seq2Seq(len(encoded.vocabulary), ModelSettings(embedding=16, hidden=16))
+        steps, rng = kind(network, torch.device(device)), np.random.default_rng(0)
+        steps.mixed &= not plain
+        for rate in (0.02,) * 10 + (0.002,) * 10:
+            steps.rate.fill_(rate)
+            for batch in examples.batches(4, rng):
+                steps.take(batch)
+            losses.append(steps.tally.take("training")["training_loss"])
+    assert losses[20:] == pytest.approx(losses[:20], abs=0.05)
+    assert losses[-1] < losses[0] / 2
 
 
 def test_a_device_that_is_not_there_is_named():

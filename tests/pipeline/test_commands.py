@@ -9,15 +9,17 @@ import mlflow
 import pyarrow.parquet as pq
 import pytest
 
-from assets.graph import ASSETS
 from assets.home import Home
+from assets.specs import ASSETS
 from assets.store import Store
-from ml.evaluation.table import HEADINGS
-from ml.systems import SYSTEMS
+from ml.evaluation.comparison import COMPARED
+from ml.report.tables import short
 from ml.text import tokenize
 from pipeline.cli import app
 from tests import made_up
 from tests.environment import ENVIRONMENT
+
+USUAL = {name: "missing" if spec.on_request else "fresh" for name, spec in ASSETS.items()}
 
 
 def statuses(protoedit, home):
@@ -40,7 +42,7 @@ def test_a_second_run_builds_nothing(protoedit, home_copy):
     before = pointers(home_copy)
     assert protoedit("run", "--home", home_copy) == ""
     assert pointers(home_copy) == before
-    assert statuses(protoedit, home_copy) == dict.fromkeys(ASSETS, "fresh")
+    assert statuses(protoedit, home_copy) == USUAL
 
 
 def test_every_pair_is_accounted_for(built_home):
@@ -100,12 +102,14 @@ def test_search(protoedit, built_home):
 
 def test_report(protoedit, built_home):
     scores = json.loads(protoedit("report", "--json", "--home", built_home))
-    assert list(scores) == list(SYSTEMS)
-    assert all(-1 <= row[key] <= 1.0001 for row in scores.values() for key in HEADINGS)
+    assert [row["kind"] for row in scores.values()] == ["system"] * 5 + ["control"] * 3 + [
+        "reference"
+    ]
+    assert all(-1 <= row[key] <= 1.0001 for row in scores.values() for key in COMPARED[1:])
     assert (
         scores["retrieval-default"]["originality"] == scores["retrieval-rerank"]["originality"] == 0
     )
-    assert f"{scores['edit-default']['greedy']:.3f}" in protoedit("report", "--home", built_home)
+    assert short(scores["edit-default"]["greedy"]) in protoedit("report", "--home", built_home)
 
 
 def test_exports_train_and_answer_outside_the_home(protoedit, built_home, tmp_path):
@@ -147,7 +151,7 @@ def test_a_later_version_is_the_challenger(protoedit, home_copy):
 
 def test_the_whoosh_engine_answers_and_stays_out_of_the_model(protoedit, home_copy):
     protoedit("run", "--home", home_copy, "--set", "retrieval.engine=whoosh")
-    assert set(statuses(protoedit, home_copy).values()) == {"fresh"}
+    assert statuses(protoedit, home_copy) == USUAL
     store = Store(Home(home_copy))
     assert list(store.require("context_index").folder.rglob("*.toc"))
     assert not list(store.require("responder").folder.rglob("*.toc"))

@@ -6,9 +6,10 @@ import dagster as dg
 import mlflow
 import pytest
 
-from assets.graph import ASSETS, Graph
+from assets.graph import Graph
 from assets.home import Home
 from assets.settings import assign
+from assets.specs import ASSETS
 from assets.store import Store
 from assets.stored_asset import HomeResource
 from ml.errors import UserError
@@ -39,9 +40,9 @@ def test_the_workspace_loads(home_copy):
     assert done.returncode == 0, done.stderr
 
 
-def test_a_run_leaves_every_asset_and_check_in_dagsters_history(home_copy):
+def test_a_run_leaves_every_asset_and_check_in_dagsters_history(compared_home):
     keys = [key for asset in ALL_ASSETS for key in asset.check_keys]
-    with open_instance(home := Home(home_copy)) as instance:
+    with open_instance(home := Home(compared_home)) as instance:
         assert {key.to_user_string() for key in instance.get_asset_keys()} == set(ASSETS)
         assert len(instance.get_materialized_partitions(dg.AssetKey("cleaned_pairs"))) == 2
         event = instance.get_latest_materialization_event(dg.AssetKey("corpus"))
@@ -62,9 +63,9 @@ def test_materializing_recomputes_and_new_weights_make_their_users_stale(home_co
     materialize(home, "scores")
     assert store.require("scores").folder != before.folder
     assert store.require("scores").facts["systems"] == before.facts["systems"]
-    assert not Graph(home).plan(ASSETS)
+    assert not Graph(home).plan(Graph(home).select([]))
     materialize(home, "matcher")
-    replies = {key.partition for key in Graph(home).plan(["replies"])}
+    replies = {key.partition for key in Graph(home).plan(Graph(home).select(["replies"]))}
     assert replies == {"retrieval-rerank", "edit-1-rerank", "edit-n-rerank"}
 
 
