@@ -26,6 +26,10 @@ class Build:
     def settings(self) -> Settings:
         return self.graph.settings
 
+    @property
+    def unfinished(self) -> Path:
+        return self.graph.store.unfinished(self.key)
+
     @cached_property
     def inputs(self) -> dict[Key, Output]:
         """Only what the table of assets declares, so that no dependency goes unversioned."""

@@ -2,6 +2,7 @@
 
 import hashlib
 import shutil
+import time
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from functools import lru_cache
@@ -14,6 +15,9 @@ from ml.atomic import atomic
 from ml.errors import UserError
 from spark_jobs.settings import ReadOptions
 
+QUIET_SECONDS = 5
+_PAUSED_SECONDS = 600  # a logger may keep its file open for good
+
 
 def crawl_files(home: Home) -> list[str]:
     """Their names, which are the partitions of `cleaned_pairs`. Hidden files are passed over."""
@@ -21,6 +25,28 @@ def crawl_files(home: Home) -> list[str]:
     return sorted(
         name.as_posix() for name in names if not any(part.startswith(".") for part in name.parts)
     )
+
+
+def file_states(home: Home) -> dict[str, tuple[int, float]]:
+    """Each one's size, and when it last changed. A copy can keep an old mtime, but not a ctime."""
+    found = {name: (home.crawl / name).stat() for name in crawl_files(home)}
+    return {name: (status.st_size, status.st_ctime) for name, status in found.items()}
+
+
+def unsettled_files(home: Home) -> list[str]:
+    """Those that changed moments ago, or lately and are still open for writing."""
+    import psutil
+
+    ages = {name: time.time() - changed for name, (_, changed) in file_states(home).items()}
+    recent = [name for name, age in ages.items() if age < _PAUSED_SECONDS]
+    processes = psutil.process_iter(["open_files"]) if recent else ()
+    files = (file for process in processes for file in process.info["open_files"] or ())
+    written = {file.path for file in files if getattr(file, "mode", "w") != "r"}  # only Linux tells
+    return [
+        name
+        for name in recent
+        if ages[name] < QUIET_SECONDS or str((home.crawl / name).resolve()) in written
+    ]
 
 
 def digest(path: Path) -> str:

@@ -3,6 +3,7 @@
 from collections import Counter
 from contextlib import AbstractContextManager
 
+import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from pyspark.sql import SparkSession
@@ -17,6 +18,8 @@ from spark_jobs.mining import build_quadruples
 from spark_jobs.readers import PairFile
 from spark_jobs.session import spark_session
 from spark_jobs.splitting import build_corpus
+
+_SAMPLE = 10
 
 
 def _spark(build: Build) -> AbstractContextManager[SparkSession]:
@@ -43,7 +46,14 @@ def corpus(build: Build) -> Facts:
         sizes = build_corpus(spark, folders, kept, build.settings.corpus, build.folder).sizes
     dropped = sum((Counter(file.facts["dropped"]) for file in files), Counter[str]())
     dropped["duplicate"] = kept - sum(sizes.values())
-    return {"pairs": read, "dropped": dict(dropped), **sizes}
+    sample = ds.dataset(build.folder).head(_SAMPLE, columns=["context", "response"]).to_pylist()
+    return {
+        "pairs": read,
+        "dropped": dict(dropped),
+        "rows": sum(sizes.values()),
+        **sizes,
+        "sample": sample,
+    }
 
 
 @stored_asset("data", within_jaccard_bounds, kinds={"spark", "parquet"})
@@ -68,4 +78,13 @@ def _mine(build: Build, side: Side) -> Facts:
     training = table.count_rows(filter=pc.field("row") < pairs)
     validation = table.count_rows() - training
     require_quadruples(training, validation)
-    return {"training": training, "validation": validation, "per_pair": training / pairs}
+    first = table.scanner(filter=pc.field("row") < pairs).head(_SAMPLE)
+    responses = build.corpus.read(["response"], "train")["response"]
+    sample = [responses.take(first[column]) for column in ("row", "prototype_row")]
+    return {
+        "rows": training + validation,
+        "training": training,
+        "validation": validation,
+        "per_pair": training / pairs,
+        "sample": pa.table(sample, ["response", "prototype"]).to_pylist(),
+    }

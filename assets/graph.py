@@ -8,7 +8,15 @@ from typing import Any, Literal, NamedTuple
 
 from assets.crawl import crawl_files, digest
 from assets.home import Home
-from assets.specs import ASSETS, FIXED_PARTITIONS, own_inputs, parse_key, requested_by
+from assets.specs import (
+    ASSETS,
+    FIXED_PARTITIONS,
+    INDEXES,
+    NETWORKS,
+    own_inputs,
+    parse_key,
+    requested_by,
+)
 from assets.store import Key, Output, Recipe, Store
 from ml.errors import UserError, unknown
 from ml.progress import log
@@ -78,7 +86,7 @@ class Graph:
             inputs["the file"] = digest(self.home.crawl / name)
         if key.asset == "word_vectors" and (file := self.vectors_file()):
             inputs["the vectors file"] = digest(file) if file.is_file() else ""
-        if key.asset == "scores" and self.settings.evaluation.encoder != "none":
+        if settings.get("evaluation.encoder", "none") != "none":
             settings["the relevance extra"] = bool(find_spec("sentence_transformers"))
         if key.asset == "report" and self.home.ratings_file.exists():
             inputs["the ratings file"] = digest(self.home.ratings_file)
@@ -113,6 +121,18 @@ class Graph:
         if not self.partitions["cleaned_pairs"]:
             raise UserError(f"{self.home.crawl} has no files. Add some with `protoedit add FILE`.")
 
+    def has_old_prototypes(self) -> bool:
+        """Whether the responder's are from before the context index was last built."""
+        responder, index = (
+            self.store.current(Key(name)) for name in ("responder", "context_index")
+        )
+        return bool(
+            responder and index and responder.recipe.inputs["context_index"] != index.version
+        )
+
+    def needs_refresh(self) -> bool:
+        return bool(self.plan(self.select(INDEXES))) or self.has_old_prototypes()
+
     def plan(self, keys: Iterable[Key]) -> list[Key]:
         """What must be built, in order, for `keys` to be fresh."""
         self.require_files()
@@ -130,15 +150,25 @@ class Graph:
         if output is None:
             flag = requested_by(key)
             return Status("missing", f"built by `run {flag}`" if flag else "not built yet")
-        if why := _difference(output.recipe, self.recipe(key)):
+        if self._trained_on_older_data(key, output):
+            return Status("stale", "trained on older data")
+        if why := difference(output.recipe, self.recipe(key)):
             return Status("stale", why)
         if behind := self.unbuilt(self.inputs(key)):
             return Status("stale", f"{behind[0]} is {self.status(behind[0]).state}")
         failures = [f"its check {name} failed" for name in output.failed_checks]
         return Status("fresh", ", ".join(failures) or "up to date")
 
+    def _trained_on_older_data(self, key: Key, output: Output) -> bool:
+        if not (corpus := self.store.current(Key("corpus"))):
+            return False
+        if key.asset in NETWORKS:
+            return output.recipe.inputs["corpus"] != corpus.version
+        learnt_from = output.facts.get("trained_on", corpus.version)
+        return learnt_from != corpus.version and not self.has_old_prototypes()
 
-def _difference(then: Recipe, now: Recipe) -> str:
+
+def difference(then: Recipe, now: Recipe) -> str:
     if then.code != now.code:
         return "this release builds it differently"
     for name, value in now.settings.items():

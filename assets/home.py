@@ -1,26 +1,32 @@
 """The home folder, which holds everything that a user owns."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
+from uuid import uuid4
 
 import tomlkit
 from filelock import FileLock, Timeout
 from tomlkit.exceptions import TOMLKitError
 
-from assets.settings import Settings, parse_settings, template
+from assets.moving import follow_move
+from assets.settings import Settings, assign, parse_settings, template
 from ml.atomic import atomic
 from ml.errors import UserError
 from ml.progress import log
 
+_LOCK = ".lock"
 _DAGSTER_YAML = """\
 telemetry:
   enabled: false
 nux:  # the sign-up form
   enabled: false
+concurrency:  # a home has one writer, so further runs would only wait
+  runs:
+    max_concurrent_runs: 2
 # Progress goes to each run's event log, so the terminal's output need not be captured.
 python_logs:
   managed_python_loggers: [protoedit]
@@ -62,6 +68,11 @@ class Home:
         return self.path / "mlflow"
 
     @property
+    def mlflow_port_file(self) -> Path:
+        """Where `protoedit ui` last put MLflow's UI, for links to it."""
+        return self.mlflow / "port"
+
+    @property
     def dagster(self) -> Path:
         return self.path / "dagster"
 
@@ -90,13 +101,15 @@ class Home:
                 f"{home.path} is not a protoedit home. Make one with `protoedit init` or "
                 "`protoedit demo`, or name yours with --home."
             )
+        follow_move(home.mlflow)
         return home
 
     def prepare_dagster(self) -> Path:
         """The instance's folder. Without its configuration Dagster would send telemetry."""
         self.dagster.mkdir(exist_ok=True)
         if not (configuration := self.dagster / "dagster.yaml").exists():
-            configuration.write_text(_DAGSTER_YAML)
+            with atomic(configuration) as draft:
+                draft.write_text(_DAGSTER_YAML)
         return self.dagster
 
     def settings(self) -> Settings:
@@ -116,10 +129,32 @@ class Home:
             with atomic(self.settings_file) as draft:
                 draft.write_text(document.as_string(), "utf-8")
 
+    def override(self, changes: Mapping[str, str]) -> None:
+        """Settings have one source: were these not saved, the next run would undo their result."""
+        with self.editing_settings() as document:
+            for key, value in changes.items():
+                assign(document, key, value)
+        listed = ", ".join(f"{key}={value}" for key, value in changes.items())
+        log.info(f"Saved to {self.settings_file.name}: {listed}")
+
+    def identity(self) -> str:
+        """Tells this home's work from another's on a shared MLflow server, wherever it moves."""
+        if not (file := self.path / ".identity").exists():
+            with atomic(file) as draft:
+                draft.write_text(uuid4().hex)
+        return file.read_text()
+
+    def is_being_written(self) -> bool:
+        try:
+            with FileLock(self.path / _LOCK).acquire(blocking=False):
+                return False
+        except Timeout:
+            return True
+
     @contextmanager
     def writing(self) -> Iterator[None]:
         """One writer a home. The operating system frees the lock of a killed process."""
-        lock = FileLock(self.path / ".lock", is_singleton=True)
+        lock = FileLock(self.path / _LOCK, is_singleton=True)
         try:
             held = lock.acquire(blocking=False)
         except Timeout:

@@ -9,10 +9,14 @@ import pyarrow.parquet as pq
 
 from assets.build import Build, Facts, model_parts
 from assets.checks import perplexity_has_fallen
-from assets.registry import register
+from assets.registry import Origin, register
 from assets.specs import quadruples_of
+from assets.standings import score_beside_champion
+from assets.store import Key
 from assets.stored_asset import stored_asset
+from assets.versions import facts_of, registered_as
 from ml.model_folder import write_model_folder
+from ml.progress import log
 from ml.training.encoded import EncodedCorpus
 from ml.training.recipes import Training
 from spark_jobs.session import stop_spark
@@ -24,7 +28,13 @@ def _training(build: Build) -> Iterator[Training]:
     encoded = EncodedCorpus.load(build.input("vocabulary"))
     settings = build.settings.model, build.settings.training
     yield Training(
-        build.key.name, build.corpus, encoded, *settings, build.folder, mlflow.log_metrics
+        build.key.name,
+        build.corpus,
+        encoded,
+        *settings,
+        build.folder,
+        mlflow.log_metrics,
+        build.unfinished,
     )
     mlflow.log_artifacts(str(build.folder))
 
@@ -79,4 +89,17 @@ def ablations(build: Build) -> Facts:
 def responder(build: Build) -> Facts:
     """The model folder, weights plus prototypes, registered in MLflow as `protoedit`."""
     write_model_folder(build.folder, model_parts(build.inputs), build.settings.decoding)
-    return register(build.folder)
+    data = build.graph.store.require("corpus").version
+    return facts_of(register(build.graph, build.folder, Origin("trained", data, data)))
+
+
+@stored_asset("models", tracked=True, kinds={"mlflow"})
+def standings(build: Build) -> Facts:
+    """The responder's scores beside the champion's, on pairs that neither has seen."""
+    if not (version := registered_as(build.inputs[Key("responder")])):
+        log.warning(
+            "The responder is not in this MLflow store. `protoedit models register` adds it."
+        )
+        return {}
+    found = score_beside_champion(build.graph, version)
+    return {"versions": {str(number): standing for number, standing in found.items()}}

@@ -16,6 +16,13 @@ DEFAULT_PRESET = "small"
 
 
 @dataclass(frozen=True)
+class RegistrySettings(method.Section):
+    keep: int = method.setting(
+        10, "how many old versions and runs' files of each kind are kept; 0 for all", 0
+    )
+
+
+@dataclass(frozen=True)
 class Settings:
     preset: str
     files: dict[str, data.ReadOptions]  # by name in crawl/
@@ -27,6 +34,7 @@ class Settings:
     decoding: method.DecodingSettings
     evaluation: method.EvaluationSettings
     spark: data.SparkSettings
+    registry: RegistrySettings
 
     def pick(self, *prefixes: str) -> dict[str, Any]:
         """Dotted key → value, for whole sections or single keys."""

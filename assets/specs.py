@@ -56,8 +56,15 @@ ASSETS = {
         code="2",
     ),
     "report": Spec(("corpus", "quadruples", "replies", "scores", *NETWORKS), code="2"),
+    "standings": Spec(
+        ("cleaned_pairs", "corpus", "word_vectors", "responder"),
+        ("evaluation.contexts", "evaluation.encoder"),
+    ),
     "search_index": Spec(("corpus", "response_index", "context_index")),
 }
+
+
+INDEXES = ("response_index", "context_index")  # what a refresh builds, with what is upstream
 
 
 def parse_key(name: str) -> Key:

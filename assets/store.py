@@ -4,6 +4,7 @@ Each build has a folder of its own, and one small file names the current build. 
 is atomic, so a reader sees one whole build, and a failed or killed build changes nothing.
 """
 
+import hashlib
 import json
 import shutil
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from assets.home import Home
 from ml.atomic import atomic
 from ml.errors import UserError
 
-_CURRENT = "current.json"
+_CURRENT, _UNFINISHED, _BUILDING = "current.json", "unfinished", ".building"
 
 
 class Key(NamedTuple):
@@ -41,6 +42,11 @@ class Recipe:
     code: str
     settings: dict[str, Any]
     inputs: dict[str, str]  # an asset or a file → its version
+
+
+def version_of(key: Key, recipe: Recipe, salt: str = "") -> str:
+    made_from = json.dumps([key, asdict(recipe), salt], sort_keys=True)
+    return hashlib.sha256(made_from.encode()).hexdigest()[:16]
 
 
 @dataclass(frozen=True)
@@ -79,7 +85,13 @@ class Store:
         The build before it stays too, for anyone who is still reading that. Older ones go.
         """
         folder, before = self._place(key) / uuid4().hex[:12], self.current(key)
-        folder.mkdir(parents=True)
+        for marker in folder.parent.glob(f"*{_BUILDING}"):  # of a build that was killed
+            if not (before and before.folder.name == marker.stem):
+                shutil.rmtree(marker.with_suffix(""), ignore_errors=True)
+            marker.unlink()
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        folder.with_suffix(_BUILDING).touch()
+        folder.mkdir()
         try:
             yield folder
         finally:
@@ -91,6 +103,11 @@ class Store:
                         shutil.rmtree(other)
             else:
                 shutil.rmtree(folder)
+            folder.with_suffix(_BUILDING).unlink()
+
+    def unfinished(self, key: Key) -> Path:
+        """A folder for what a broken build leaves to the next. It goes once one is published."""
+        return self._place(key) / _UNFINISHED
 
     def publish(self, key: Key, output: Output) -> None:
         with atomic(self._place(key) / _CURRENT) as draft:

@@ -1,66 +1,146 @@
 """MLflow runs: settings, data versions, curves and measures."""
 
+import json
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from dataclasses import asdict
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import mlflow
 from mlflow.exceptions import MlflowException
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from assets.build import Build, Facts
+from assets.graph import Graph, difference
 from assets.home import Home
+from assets.moving import ARTIFACTS, DATABASE, EXPERIMENT
 from assets.settings import SECTIONS
+from assets.store import Recipe
+from ml.atomic import atomic
 from ml.errors import UserError
+from ml.progress import log
 
-EXPERIMENT = "protoedit"
-_NAMED_URI = os.environ.get("MLFLOW_TRACKING_URI")  # read once, because MLflow writes to it
+NAMED_URI = os.environ.get("MLFLOW_TRACKING_URI")  # read once, because MLflow writes to it
+DEFAULT_PORT = 5000
 
 
-def use_mlflow(home: Path | None) -> None:
+def use_mlflow(home: Path | None) -> str:
     """Point MLflow at the server that the environment names, else at the home's own store."""
-    if _NAMED_URI:
-        mlflow.set_tracking_uri(_NAMED_URI)
-        return
-    folder = Home.open(home).mlflow
-    folder.mkdir(exist_ok=True)
-    mlflow.set_tracking_uri(f"sqlite:///{folder / 'mlflow.db'}")
+    uri = NAMED_URI or f"sqlite:///{_database(Home.open(home))}"
+    mlflow.set_tracking_uri(uri)
+    return uri
+
+
+def _database(home: Home) -> Path:
+    """Made whole or not at all: MLflow cannot open one whose set-up was cut short."""
+    if not (database := home.mlflow / DATABASE).exists():
+        with home.writing():
+            if not database.exists():
+                with atomic(database) as draft:
+                    client = mlflow.MlflowClient(f"sqlite:///{draft}")
+                    client.create_experiment(EXPERIMENT, (home.mlflow / ARTIFACTS).as_uri())
+    return database
+
+
+@contextmanager
+def mlflow_errors() -> Iterator[None]:
+    try:
+        yield
+    except MlflowException as error:
+        cure = "Check MLFLOW_TRACKING_URI, or unset it to use the home's own store."
+        said = error.message.splitlines()[0]
+        raise UserError(f"MLflow failed: {said} {cure if NAMED_URI else ''}".strip()) from error
+
+
+def server_address(home: Home) -> str | None:
+    """Of MLflow's UI, with no password in it."""
+    if not NAMED_URI:
+        port = home.mlflow_port_file.read_text() if home.mlflow_port_file.exists() else DEFAULT_PORT
+        return f"http://127.0.0.1:{port}"
+    server = urlsplit(NAMED_URI.rstrip("/"))
+    public = server._replace(netloc=server.netloc.rpartition("@")[2])
+    return public.geturl() if server.scheme in ("http", "https") else None
+
+
+@contextmanager
+def open_run(
+    graph: Graph, name: str, tags: dict[str, str], resumed: str | None = None
+) -> Iterator[Facts]:
+    """An active run, which is marked as failed if the block fails. Yields how to find it."""
+    home, settings = graph.home, graph.settings
+    with mlflow_errors():
+        use_mlflow(home.path)
+        if found := mlflow.get_experiment_by_name(EXPERIMENT):
+            experiment = found.experiment_id
+        else:
+            artifacts = None if NAMED_URI else (home.mlflow / ARTIFACTS).as_uri()
+            experiment = mlflow.create_experiment(EXPERIMENT, artifacts)
+        tags = tags | {
+            "home": home.identity(),
+            "data_version": graph.store.require("corpus").version,
+        }
+        with mlflow.start_run(resumed, experiment, name, tags=tags) as run:
+            if not run.data.params:
+                mlflow.log_params({"preset": settings.preset, **settings.pick(*SECTIONS)})
+            facts = {"mlflow_run": run.info.run_id}
+            if address := server_address(home):
+                facts["mlflow_link"] = (
+                    f"{address}/#/experiments/{experiment}/runs/{run.info.run_id}"
+                )
+            yield facts
+        _drop_old_files(experiment, run.info.run_name, tags["home"], settings.registry.keep)
 
 
 @contextmanager
 def tracked_run(build: Build) -> Iterator[Facts]:
-    """An active run, which is marked as failed if the build fails. Yields how to find it."""
-    home = build.graph.home
-    use_mlflow(home.path)
-    try:
-        experiment = mlflow.get_experiment_by_name(EXPERIMENT)
-    except MlflowException as error:
-        raise UserError(
-            f"MLflow's store cannot be opened: {error.message.splitlines()[0]} "
-            "Check MLFLOW_TRACKING_URI, or unset it to use the home's own store."
-        ) from error
-    if experiment:
-        experiment_id = experiment.experiment_id
-    else:
-        artifacts = None if _NAMED_URI else (home.mlflow / "artifacts").as_uri()
-        experiment_id = mlflow.create_experiment(EXPERIMENT, artifacts)
+    """A build that was broken off goes on in its own run, if it would still make the same thing."""
     versions = {
-        ".".join(filter(None, ("version", *key))): output.version
-        for key, output in build.inputs.items()
+        ".".join(filter(None, ("version", *key))): out.version for key, out in build.inputs.items()
     }
-    tags = {"data_version": build.graph.store.require("corpus").version, **versions}
-    with mlflow.start_run(experiment_id=experiment_id, run_name=str(build.key), tags=tags) as run:
-        settings = build.settings
-        mlflow.log_params({"preset": settings.preset, **settings.pick(*SECTIONS)})
-        found = {"mlflow_run": run.info.run_id}
-        if _NAMED_URI and _NAMED_URI.startswith("http"):
-            server = urlsplit(_NAMED_URI.rstrip("/"))
-            public = server._replace(
-                netloc=server.netloc.rpartition("@")[2]
-            ).geturl()  # no password
-            found["mlflow_link"] = f"{public}/#/experiments/{experiment_id}/runs/{run.info.run_id}"
-        yield found
+    note = build.unfinished / "run.json"
+    with mlflow_errors():
+        use_mlflow(build.graph.home.path)
+        resumed = _run_to_resume(build, note)
+    with open_run(build.graph, str(build.key), versions, resumed) as facts:
+        with atomic(note) as draft:
+            draft.write_text(
+                json.dumps({"run": facts["mlflow_run"], "recipe": asdict(build.recipe)})
+            )
+        yield facts
+
+
+def _run_to_resume(build: Build, note: Path) -> str | None:
+    if not note.exists():
+        shutil.rmtree(build.unfinished, ignore_errors=True)
+        return None
+    stored, client = json.loads(note.read_bytes()), mlflow.MlflowClient()
+    run = None
+    with suppress(MlflowException):  # it is in another store
+        run = client.get_run(stored["run"]).info
+    run = run if run and run.lifecycle_stage == "active" else None
+    why = difference(Recipe(**stored["recipe"]), build.recipe)
+    if not why and not (run and run.status == "FINISHED"):
+        return run.run_id if run else None
+    if run and run.status == "RUNNING":
+        client.set_terminated(run.run_id, "KILLED")
+    if why:
+        log.info(f"{build.key} starts afresh, not where it stopped: {why}")
+    shutil.rmtree(build.unfinished)
+    return None
+
+
+def _drop_old_files(experiment: str, name: str, home: str, keep: int) -> None:
+    """Of this home's older runs by that name. Their settings, curves and measures stay."""
+    if not keep:
+        return
+    client = mlflow.MlflowClient()
+    same = f"tags.home = '{home}' AND run_name = '{name}' AND status = 'FINISHED'"
+    for run in client.search_runs([experiment], same, max_results=2 * keep + 10)[keep:]:
+        if client.list_artifacts(run.info.run_id):
+            get_artifact_repository(run.info.artifact_uri).delete_artifacts()
 
 
 def log_facts(facts: Facts, prefix: str = "") -> None:

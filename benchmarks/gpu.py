@@ -22,7 +22,6 @@ from ml.responder import Responder
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.settings import PRESETS, MiningSettings, ModelSettings, TrainingSettings
-from ml.systems import SYSTEMS
 from ml.training.encoded import EncodedCorpus
 from ml.training.examples import EditorExamples
 from ml.training.loop import train
@@ -66,19 +65,16 @@ def time_training(how: str, examples: EditorExamples, few: EditorExamples, steps
 
 
 def time_decoding(responder: Responder, contexts: list[str]) -> None:
-    for name, system in SYSTEMS.items():
-        if set(system.networks) <= responder.proposer.networks.keys():
-            list(responder.answer(contexts[:100], name))
-            started, alone = time.perf_counter(), []
-            list(responder.answer(contexts, name))
-            rate = len(contexts) / (time.perf_counter() - started)
-            for context in contexts[:50]:
-                started = time.perf_counter()
-                responder.reply(context, name)
-                alone.append(time.perf_counter() - started)
-            print(
-                f"{name}: {rate:,.0f} replies a second; one alone {np.median(alone) * 1000:.0f} ms"
-            )
+    for name in responder.systems:
+        list(responder.answer(contexts[:100], name))
+        started, alone = time.perf_counter(), []
+        list(responder.answer(contexts, name))
+        rate = len(contexts) / (time.perf_counter() - started)
+        for context in contexts[:50]:
+            started = time.perf_counter()
+            responder.reply(context, name)
+            alone.append(time.perf_counter() - started)
+        print(f"{name}: {rate:,.0f} replies a second; one alone {np.median(alone) * 1000:.0f} ms")
 
 
 if __name__ == "__main__":

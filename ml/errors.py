@@ -1,11 +1,19 @@
 """The one error that is shown without a traceback."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 
 class UserError(Exception):
     """A fault that the user can mend. Its message names the cause and the cure."""
+
+
+def all_of(errors: Sequence[UserError]) -> UserError:
+    """One error for several partitions' failures."""
+    if len(errors) == 1:
+        return errors[0]
+    causes = dict.fromkeys(map(str, errors))
+    return UserError("\n  ".join([f"{len(errors)} partitions failed:", *causes]))
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> UserError:

@@ -5,16 +5,21 @@ import shutil
 from dataclasses import asdict
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
+
 from ml.errors import UserError
-from ml.retrieval.engines import WHOOSH_FOLDER
+from ml.retrieval.engines import PAIR_IDS, WHOOSH_FOLDER
 from ml.settings import DecodingSettings
 from ml.systems import BASELINE_NETWORKS
 
 FORMAT = 2
 MANIFEST = "model.json"
 PARTS = ("prototypes", "vocabulary", "editor", "matcher")
+CHECKPOINTS = "checkpoints"  # inside a network's folder: its last epochs' weights
+_TRAINED_ON = "trained_on.parquet"
 # Inside the parts: Whoosh's pickles, and the encoded corpus, held-out pairs included.
-_LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, "contexts.*", "responses.*")
+_LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, "contexts.*", "responses.*")
 
 
 def write_model_folder(folder: Path, parts: dict[str, Path], decoding: DecodingSettings) -> None:
@@ -36,3 +41,21 @@ def read_model_folder(folder: Path) -> tuple[dict[str, Path], DecodingSettings]:
         raise UserError(f"{folder} was made by a later release. Upgrade protoedit to open it.")
     names = [name for name in (*PARTS, *BASELINE_NETWORKS) if (folder / name).exists()]
     return {name: folder / name for name in names}, DecodingSettings(**manifest["decoding"])
+
+
+def derive_model_folder(folder: Path, original: Path, replaced: dict[str, Path]) -> None:
+    """A copy of `original` with some parts replaced. It remembers what the weights learnt from."""
+    parts, decoding = read_model_folder(original)
+    write_model_folder(folder, parts | replaced, decoding)
+    shutil.copyfile(_trained_on(original), folder / _TRAINED_ON)
+
+
+def seen_pair_ids(folder: Path) -> pa.Array:
+    """Of the pairs that a model was trained on or has indexed."""
+    files = {_trained_on(folder), folder / "prototypes" / PAIR_IDS}
+    return pa.concat_tables(map(pq.read_table, files))["pair_id"].unique()
+
+
+def _trained_on(folder: Path) -> Path:
+    own = folder / _TRAINED_ON
+    return own if own.exists() else folder / "prototypes" / PAIR_IDS

@@ -11,13 +11,17 @@ class Progress:
 
     def __init__(self, what: str, total: int, seconds: float = 10) -> None:
         self.what, self.total, self.seconds = what, total, seconds
-        self.done = 0
+        self.done = self.skipped = 0
         self.started = self.logged = time.monotonic()
+
+    def skip(self, count: int) -> None:
+        """Work from before, which is no part of the rate."""
+        self.done = self.skipped = count
 
     def advance(self, count: int) -> None:
         self.done += count
         now = time.monotonic()
         if now - self.logged >= self.seconds:
             self.logged = now
-            rate = self.done / (now - self.started)
+            rate = (self.done - self.skipped) / (now - self.started)
             log.info(f"{self.what}: {self.done:,} of {self.total:,}, {rate:,.0f} a second")

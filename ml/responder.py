@@ -13,13 +13,13 @@ from ml.errors import UserError
 from ml.model_folder import read_model_folder
 from ml.retrieval.prototypes import Prototypes
 from ml.settings import DecodingSettings, RetrievalSettings
-from ml.systems import ABLATIONS, DEFAULT_SYSTEM, system_named
+from ml.systems import ABLATIONS, DEFAULT_SYSTEM, SYSTEMS, system_named
 from ml.text import tokenize
 from ml.training.encoded import CASING
 from ml.writing import write
 
 MAX_CONTEXT_TOKENS = 200  # of a longer message, the end is answered
-_MAX_CONTEXT_CHARACTERS = 10_000
+MAX_CONTEXT_CHARACTERS = 10_000
 _BEAMS_AT_ONCE = {"cpu": 640, "mps": 640, "cuda": 10_240}
 
 
@@ -61,6 +61,12 @@ class Responder:
         """Open a model folder. A `seed` makes `cvae`, the one system that samples, repeatable."""
         return cls(*read_model_folder(Path(folder)), RetrievalSettings(), device, seed)
 
+    @property
+    def systems(self) -> list[str]:
+        """Those whose networks it has."""
+        networks = self.proposer.networks.keys()
+        return [name for name, system in SYSTEMS.items() if {*system.networks} <= networks]
+
     def reply(self, text: str, system: str = DEFAULT_SYSTEM) -> Reply:
         return self.suggest(text, 1, system)[0]
 
@@ -87,7 +93,7 @@ class Responder:
         size = max(1, _BEAMS_AT_ONCE[self.device.type] // self.proposer.beams(recipe, top))
         for start in range(0, len(texts), size):
             contexts = [
-                " ".join(tokenize(text[-_MAX_CONTEXT_CHARACTERS:])[-MAX_CONTEXT_TOKENS:])
+                " ".join(tokenize(text[-MAX_CONTEXT_CHARACTERS:])[-MAX_CONTEXT_TOKENS:])
                 for text in texts[start : start + size]
             ]
             for candidates in self.proposer.propose(contexts, recipe, top):

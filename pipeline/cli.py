@@ -1,14 +1,18 @@
 """The `protoedit` command. Commands import what they need as they run, so that help is quick."""
 
+import re
 import sys
 from io import TextIOWrapper
+from traceback import format_exception
 from typing import cast
 
 import typer
 
 from ml.errors import UserError
-from pipeline.commands import answering, building, demo, files, rating, results
+from pipeline.commands import answering, building, demo, files, models, rating, results, servers
 from pipeline.console import err, show_progress
+
+_NO_ROOM = "No space left on device|Disk quota exceeded|File too large|database or disk is full"
 
 app = typer.Typer(
     help="Answer a message by finding a similar past exchange and editing its reply to fit.",
@@ -23,12 +27,16 @@ for command in (
     files.inspect,
     files.add,
     building.run,
+    building.refresh,
+    building.backfill,
     building.status,
     results.export,
     answering.reply,
     answering.search,
     results.report,
     results.score,
+    servers.ui,
+    servers.serve,
 ):
     app.command()(command)
 
@@ -39,6 +47,14 @@ rate.command()(rating.export)
 rate.command("import")(rating.import_)
 app.add_typer(rate, name="rate")
 
+registry = typer.Typer(
+    help="The registered versions.\n\nExample: protoedit models list", no_args_is_help=True
+)
+registry.command("list")(models.list_)
+for verb in (models.promote, models.compare, models.checkpoints, models.register):
+    registry.command()(verb)
+app.add_typer(registry, name="models")
+
 
 def main() -> None:
     cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # whatever the locale
@@ -47,4 +63,9 @@ def main() -> None:
         app()
     except (UserError, OSError) as error:
         err.print(f"error: {error}", style="red")
+        sys.exit(1)
+    except Exception as error:  # each library has an error of its own for a write that fails
+        if not (cause := re.search(_NO_ROOM, "".join(format_exception(error)))):
+            raise
+        err.print(f"error: {cause[0]}. Free some space, and run this again.", style="red")
         sys.exit(1)

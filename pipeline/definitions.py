@@ -2,18 +2,16 @@
 
 import dagster as dg
 
-from assets import data, evaluation, indexes, networks, reporting
 from assets.home import home_path
-from assets.stored_asset import HomeResource
-
-ALL_ASSETS = [
-    asset
-    for asset in dg.load_assets_from_modules([data, indexes, networks, evaluation, reporting])
-    if isinstance(asset, dg.AssetsDefinition)
-]
+from assets.resources import HomeResource
+from pipeline import automation
+from pipeline.materializing import ALL_ASSETS
 
 defs = dg.Definitions(
     assets=ALL_ASSETS,
+    jobs=automation.JOBS,
+    sensors=[automation.crawl_changes, automation.staleness],
+    schedules=[automation.nightly_refresh, automation.nightly_retrain],
     resources={"home": HomeResource(path=str(home_path()))},
     # One process, so that a run starts Spark and imports torch once.
     executor=dg.in_process_executor,

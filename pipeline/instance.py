@@ -8,10 +8,14 @@ from assets.specs import CRAWL_FILES
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
-    """With one partition for each file that is in `crawl/` now."""
-    instance = dg.DagsterInstance.from_config(str(home.prepare_dagster()))
-    files = crawl_files(home)
-    for gone in set(instance.get_dynamic_partitions(CRAWL_FILES)) - set(files):
+    return sync_partitions(home, dg.DagsterInstance.from_config(str(home.prepare_dagster())))
+
+
+def sync_partitions(home: Home, instance: dg.DagsterInstance) -> dg.DagsterInstance:
+    """Leaves it one partition for each file that is in `crawl/` now."""
+    files, known = crawl_files(home), set(instance.get_dynamic_partitions(CRAWL_FILES))
+    for gone in known - set(files):
         instance.delete_dynamic_partition(CRAWL_FILES, gone)
-    instance.add_dynamic_partitions(CRAWL_FILES, files)
+    if set(files) - known:
+        instance.add_dynamic_partitions(CRAWL_FILES, files)
     return instance

@@ -1,80 +1,83 @@
-"""Builds what is stale, through Dagster, in this process and with no daemon."""
+"""What `run`, `refresh` and `backfill` build. Dagster is loaded only if there is work to do."""
 
-import time
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
 
 from assets.graph import Graph
 from assets.home import Home
-from assets.store import Key, Store
+from assets.specs import INDEXES
+from assets.store import Key
 from ml.errors import UserError
 from ml.progress import log
 from pipeline.console import working
 
-# Of an asset's facts, those that are worth a place on the terminal.
-_SHOWN = (
-    *("pairs", "kept", "dropped", "train", "training", "validation", "test", "per_pair", "terms"),
-    *("tokens", "coverage", "words", "perplexity", "kl", "recall_at_1", "examples_per_second"),
-    *("registered", "alias", "contexts"),
-)
-_QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
+if TYPE_CHECKING:
+    from dagster import DagsterInstance
 
 
-def run(home: Home, assets: Sequence[str] = (), flags: Sequence[str] = ()) -> None:
+def run(
+    home: Home,
+    assets: Sequence[str] = (),
+    flags: Sequence[str] = (),
+    instance: "DagsterInstance | None" = None,
+) -> None:
+    """Build what is stale. A Dagster job passes its own `instance`."""
     with home.writing():
         graph = Graph(home)
-        plan = graph.plan(graph.select(assets, flags))
-        if not plan:
+        if plan := graph.plan(graph.select(assets, flags)):
+            _build(graph, instance, plan)
+        else:
             log.info("Everything is up to date.")
+
+
+def rebuild(home: Home, keys: Sequence[Key]) -> None:
+    """These whether stale or not, after whatever of their inputs is."""
+    with home.writing():
+        graph = Graph(home)
+        _build(graph, None, [key for key in graph.plan(keys) if key not in keys] + [*keys], keys)
+
+
+def refresh(home: Home, instance: "DagsterInstance | None" = None) -> None:
+    """Bring new data to the replies without training."""
+    with home.writing():
+        graph = Graph(home)
+        if not graph.needs_refresh():
+            log.info("The prototypes are up to date.")
             return
-        if Key("word_vectors") in plan and (file := graph.vectors_file()) and not file.is_file():
-            raise UserError(f"There is no file {file}. Mend evaluation.vectors, or leave it empty.")
-        _build(home, plan)
-        graph.store.keep_partitions("cleaned_pairs", graph.partitions["cleaned_pairs"])
+        with _dagster(home, instance) as opened:
+            from pipeline import materializing
+
+            materializing.build(home, opened, graph.plan(graph.select(INDEXES)))
+            materializing.refresh_responder(home, opened)
 
 
-def _build(home: Home, plan: list[Key]) -> None:
+def _build(
+    graph: Graph, instance: "DagsterInstance | None", plan: list[Key], forced: Collection[Key] = ()
+) -> None:
+    if Key("word_vectors") in plan and (file := graph.vectors_file()) and not file.is_file():
+        raise UserError(f"There is no file {file}. Mend evaluation.vectors, or leave it empty.")
+    with _dagster(graph.home, instance) as opened:
+        from pipeline import materializing
+
+        materializing.build(graph.home, opened, plan, forced)
+
+
+@contextmanager
+def _dagster(home: Home, instance: "DagsterInstance | None") -> Iterator["DagsterInstance"]:
     with working("loading Dagster, Spark and torch"):
-        import dagster as dg
+        from dagster import DagsterExecutionInterruptedError
 
-        from assets.stored_asset import HomeResource
-        from pipeline.definitions import ALL_ASSETS
-        from pipeline.instance import open_instance
-        from spark_jobs.session import stop_spark
+        from pipeline import materializing  # noqa: F401 (it is what takes the time)
+        from pipeline.instance import open_instance, sync_partitions
 
-        instance = open_instance(home)
     try:
-        for number, key in enumerate(plan, 1):
-            step, started = f"[{number}/{len(plan)}] {key}", time.monotonic()
-            if Graph(home).status(key).state == "fresh":  # its inputs came out as they were
-                log.info(f"{step}: unchanged")
-                continue
-            with working(step):
-                dg.materialize(
-                    ALL_ASSETS,
-                    selection=[key.asset],
-                    partition_key=key.partition,
-                    resources={"home": HomeResource(path=str(home.path))},
-                    instance=instance,
-                    run_config=_QUIET,
-                )
-            output = Store(home).current(key)
-            assert output is not None
-            facts = [_fact(name, output.facts[name]) for name in _SHOWN if name in output.facts]
-            log.info("; ".join([f"{step}: {time.monotonic() - started:.0f} s", *facts]))
-            for check in output.failed_checks:
-                log.warning(f"{key} failed its check {check}. Dagster's history has the details.")
-    except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
+        with ExitStack() as stack:
+            yield (
+                sync_partitions(home, instance)
+                if instance
+                else stack.enter_context(open_instance(home))
+            )
+    except (KeyboardInterrupt, DagsterExecutionInterruptedError):
         log.info("Stopped. What was built is kept, and `protoedit run` carries on from there.")
         raise KeyboardInterrupt from None
-    finally:
-        stop_spark()
-        instance.dispose()
-
-
-def _fact(name: str, value: Any) -> str:
-    if isinstance(value, dict):
-        value = ", ".join(f"{count:,} {reason}" for reason, count in value.items()) or "none"
-    elif isinstance(value, int | float):
-        value = f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
-    return f"{name} {value}".replace("_", " ")

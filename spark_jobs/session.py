@@ -74,7 +74,7 @@ def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
         # A worker must not import a user's own ml/ or pipeline.py from the current folder.
         "spark.executorEnv.PYTHONSAFEPATH": "1",
     }
-    if settings.master.startswith("local"):
+    if re.match(r"local|spark://(localhost|127\.0\.0\.1):", settings.master):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ["PYSPARK_PYTHON"] = sys.executable
     conf = SparkConf().setAll(list(config.items()))

@@ -91,6 +91,4 @@ def compared_home(protoedit, built_home, encoder, tmp_path_factory):
 
 @pytest.fixture
 def home_copy(built_home, tmp_path):
-    """Without MLflow's store, whose artifact paths lead back to the original."""
-    ignore = shutil.ignore_patterns("mlflow")
-    return Path(shutil.copytree(built_home, tmp_path / "home", ignore=ignore))
+    return Path(shutil.copytree(built_home, tmp_path / "home"))

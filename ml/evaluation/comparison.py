@@ -37,6 +37,12 @@ CLAIMS = (
 )
 
 
+def paired_test(one: Estimate, other: Estimate) -> Row:
+    lead = one - other
+    verdict = "unclear" if lead.p >= SIGNIFICANT else "better" if lead.value > 0 else "worse"
+    return {"difference": lead.value, "p": lead.p, "verdict": verdict}
+
+
 class Comparison:
     def __init__(
         self, judge: Judge, replies: Mapping[str, pa.Table], controls: Mapping[str, list[str]]
@@ -104,6 +110,7 @@ class Comparison:
 
     def _test(self, name: str, rivals: Sequence[str], key: str) -> Row:
         best = max(rivals, key=lambda rival: self.estimates[rival][key].value)
-        lead = self.estimates[name][key] - self.estimates[best][key]
-        verdict = "unclear" if lead.p >= SIGNIFICANT else "better" if lead.value > 0 else "worse"
-        return {"against": best, "difference": lead.value, "p": lead.p, "verdict": verdict}
+        return {
+            "against": best,
+            **paired_test(self.estimates[name][key], self.estimates[best][key]),
+        }

@@ -1,4 +1,4 @@
-"""A system's replies to the test split."""
+"""A system's replies to held-out pairs."""
 
 import pyarrow as pa
 
@@ -19,9 +19,13 @@ REPLIES = pa.schema(
 )
 
 
-def answer_test_split(responder: Responder, system: str, corpus: Corpus, limit: int) -> pa.Table:
-    """Pairs are in order of their ids, which are hashes, so the first are a fair sample."""
-    pairs = corpus.read(["pair_id", "context", "response"], "test")[:limit].to_pylist()
+def held_out_pairs(corpus: Corpus, split: str) -> pa.Table:
+    """In order of their ids, which are hashes, so the first few are a fair sample."""
+    return corpus.read(["pair_id", "context", "response"], split)
+
+
+def answer_pairs(responder: Responder, system: str, asked: pa.Table) -> pa.Table:
+    pairs = asked.to_pylist()
     progress = Progress(f"{system} replies", len(pairs))
     answers = responder.answer([pair["context"] for pair in pairs], system)
     for pair, (reply,) in zip(pairs, answers, strict=True):

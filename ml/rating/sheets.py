@@ -69,7 +69,10 @@ def read_sheet(path: Path, items: Items) -> list[Answer]:
 def _tables(content: bytes) -> list[Rows]:
     if content.startswith(_WORKBOOKS):
         book = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = (book.get_sheet_by_name(name).to_python(False) for name in book.sheet_names)
+        sheets = (
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(False)
+            for name in book.sheet_names
+        )
         return [[[*map(str, row)] for row in rows] for rows in sheets]
     # Items and ratings are ASCII, so the code page that the replies were saved in does not matter.
     lines = io.StringIO(content.decode("utf-8-sig", "replace"), newline=None).readlines()

@@ -20,10 +20,12 @@ def markdown_table(table: Table) -> str:
     return "\n".join(f"| {' | '.join(map(str.ljust, line, widths))} |" for line in lines)
 
 
+def markdown_section(table: Table) -> str:
+    return f"{markdown_table(table)}\n{_bullets(table.notes)}"
+
+
 def markdown_report(tables: Sequence[Table], method: Mapping[str, str]) -> str:
-    sections = [
-        f"## {table.title}\n\n{markdown_table(table)}\n" + _bullets(table.notes) for table in tables
-    ]
+    sections = [f"## {table.title}\n\n{markdown_section(table)}" for table in tables]
     # The method quotes users' text, which must stay text wherever this is rendered.
     notes = [re.sub(r"[\\`*<\[\]]", r"\\\g<0>", f"{name}: {note}") for name, note in method.items()]
     return "\n".join([*sections, f"## Method\n{_bullets(notes)}"])

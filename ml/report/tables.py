@@ -130,6 +130,32 @@ def ratings_tables(rows: Mapping[str, Row]) -> list[Table]:
     return tables
 
 
+def versions_table(versions: Sequence[Row]) -> Table:
+    """From the rows of `protoedit models list --json`."""
+    keys = [key for key in COMPARED if any(key in each["scores"] for each in versions)]
+    rows = {}
+    for each in versions:
+        made = each["made"] + (f" from {each['parent']}" if each["parent"] else "")
+        cells = [
+            Cell(text) for text in (", ".join(each["aliases"]), made, each["data_version"][:8])
+        ]
+        for key in keys:
+            verdict = each.get("tests", {}).get(key, {}).get("verdict", "unclear")
+            score = short(each["scores"][key]) if key in each["scores"] else ""
+            cells.append(Cell(score, marks=_MARKS[verdict]))
+        basis = [f"{each['pairs']:,} of {each['scored_on'][:8]}"] if each["scores"] else []
+        if each.get("scored_version", each["version"]) != each["version"]:
+            basis.append(f"as version {each['scored_version']}")
+        basis += [f"beside {each['against']}"] if "against" in each else []
+        rows[str(each["version"])] = [*cells, Cell(", ".join(basis))]
+    note = (
+        f"Scores are {DEFAULT_SYSTEM}'s, and compare only on the same pairs. {BETTER} better and "
+        f"{WORSE} worse than the version that it was scored beside (p < {SIGNIFICANT})."
+    )
+    headings = ["Version", "Aliases", "Made", "Data", *map(heading, keys), "Validation pairs"]
+    return Table("Versions", headings, [rows], [note])
+
+
 def _figures(row: Row, key: str) -> tuple[str, str]:
     if key not in row:
         return "", ""

@@ -14,14 +14,14 @@ from ml.vocabulary import Sentences
 
 Search = Callable[[Sentences, int], Hits]
 WHOOSH_FOLDER = "whoosh"
-_PAIR_IDS = "pair_ids.parquet"
+PAIR_IDS = "pair_ids.parquet"
 
 
 def build_index(pairs: pa.Table, side: Side, settings: RetrievalSettings, folder: Path) -> Index:
     """The kernel's arrays are always written: Jaccard and exported models use them."""
     index = Index.build(pairs[f"{side}_tokens"])
     index.save(folder)
-    pq.write_table(pairs.select(["pair_id"]), folder / _PAIR_IDS, compression="zstd")
+    pq.write_table(pairs.select(["pair_id"]), folder / PAIR_IDS, compression="zstd")
     if settings.engine == "whoosh":
         from ml.retrieval.whoosh_index import WhooshIndex
 
@@ -30,7 +30,7 @@ def build_index(pairs: pa.Table, side: Side, settings: RetrievalSettings, folder
 
 
 def indexed_pair_ids(folder: Path) -> pa.ChunkedArray:
-    return pq.read_table(folder / _PAIR_IDS)["pair_id"]
+    return pq.read_table(folder / PAIR_IDS)["pair_id"]
 
 
 def open_search(folder: Path, side: Side, settings: RetrievalSettings) -> Search:

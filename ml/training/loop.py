@@ -4,7 +4,8 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import count
+from itertools import islice
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from ml.devices import choose_device, keeping_freed_memory
 from ml.models.network import Network
 from ml.progress import Progress, log
 from ml.settings import TrainingSettings
+from ml.training.checkpoint import Checkpoint, Position
 from ml.training.examples import Batch, Examples
 from ml.training.steps import GraphedSteps, Steps, measure, moved
 
@@ -21,29 +23,11 @@ _RECORD_EVERY = 100  # steps
 _ANNEALING_EPOCHS = 3  # stands for the length of a run that has no epoch limit
 
 
-@dataclass
-class Schedule:
-    """The paper's rule: halve the rate when validation loss rises; stop at two rises in a row."""
-
-    rate: float
-    previous: float = math.inf
-    rises: int = 0
-
-    def observe(self, loss: float) -> None:
-        self.rises = 0 if loss < self.previous else self.rises + 1
-        self.previous = loss
-        if self.rises:
-            self.rate /= 2
-
-    @property
-    def finished(self) -> bool:
-        return self.rises >= 2
-
-
 @dataclass(frozen=True)
 class Outcome:
     first_loss: float  # on validation data, before training
     best_loss: float  # of the weights that were kept
+    losses: list[float]  # after each epoch
     epochs: int  # begun
     steps: int
     examples_per_second: float
@@ -65,61 +49,84 @@ def train(
     validation: Examples,
     settings: TrainingSettings,
     record: Record,
+    checkpoint_file: Path | None = None,
+    after_epoch: Callable[[int], object] = lambda epoch: None,
 ) -> Outcome:
-    """Train in place, and leave the weights with the best validation loss."""
-    device = choose_device(settings.device)
-    stepper = (GraphedSteps if device.type == "cuda" else Steps)(network, device)
-    where = f"{device.type}, {'bfloat16' if stepper.mixed else 'float32'}"
+    """Train in place, from the checkpoint if there is one, and leave the best weights."""
+    device, checkpoint = choose_device(settings.device), Checkpoint(checkpoint_file)
+    steps = (GraphedSteps if device.type == "cuda" else Steps)(network, device)
+    where = f"{device.type}, {'bfloat16' if steps.mixed else 'float32'}"
     log.info(f"{name}: {len(examples):,} examples an epoch, on {where}")
-    schedule, rng = Schedule(settings.rate), np.random.default_rng(settings.seed)
-
-    def validate() -> float:
-        points = measure(network, validation_batches(network, validation))
-        record(points | {"rate": schedule.rate}, steps)
-        return points["validation_loss"]
-
-    def used() -> dict[str, float]:
-        """The share of each limit."""
-        minutes = (time.monotonic() - started) / 60
-        return {
-            "the step limit": steps / (settings.steps or math.inf),
-            "the time budget": minutes / (settings.minutes or math.inf),
-        }
-
-    def spent() -> str:
-        return next((limit for limit, share in used().items() if share >= 1), "")
-
-    steps, seen, seconds, started = 0, 0, 0.0, time.monotonic()
+    rng = np.random.default_rng(settings.seed)
     planned = len(examples) * (settings.epochs or _ANNEALING_EPOCHS)
-    first_loss = best_loss = validate()
-    best = network.copy_weights()
-    for epoch in count(1):
+
+    def validate() -> None:
+        points = measure(network, validation_batches(network, validation))
+        record(points | {"rate": at.rate}, at.steps)
+        at.losses.append(points["validation_loss"])
+
+    def run_epoch() -> None:
         network.train()
-        stepper.rate.fill_(schedule.rate)
-        progress = Progress(f"{name}, epoch {epoch}", len(examples))
-        for batch in examples.batches(settings.batch, rng):
-            network.anneal(min(1, max(seen / planned, *used().values())))
-            stepper.take(batch)
-            steps, seen = steps + 1, seen + len(batch.context)
+        steps.rate.fill_(at.rate)
+        progress, before = Progress(f"{name}, epoch {at.epoch}", len(examples)), at.seconds
+        progress.skip(at.batches * settings.batch)
+        for batch in islice(examples.batches(settings.batch, rng), at.batches, None):
+            network.anneal(min(1, max(at.seen / planned, *_used(at, settings).values())))
+            steps.take(batch)
+            at.batches, at.steps = at.batches + 1, at.steps + 1
+            at.seen += len(batch.context)
+            at.seconds = before + time.monotonic() - progress.started
             progress.advance(len(batch.context))
-            if steps % _RECORD_EVERY == 0:
-                record(stepper.tally.take("training"), steps)
-            if spent():
+            if at.steps % _RECORD_EVERY == 0:
+                record(steps.tally.take("training"), at.steps)
+            if max(_used(at, settings).values()) >= 1:
                 break
+            if time.monotonic() >= checkpoint.due:
+                checkpoint.save(at, steps, best)
         if device.type == "cuda":
             torch.cuda.synchronize()  # the GPU is some steps behind
-        seconds += time.monotonic() - progress.started
+            at.seconds = before + time.monotonic() - progress.started
 
-        loss = validate()
-        log.info(f"{name}, epoch {epoch}: validation loss {loss:.3f}")
-        if loss < best_loss:
-            best_loss, best = loss, network.copy_weights()
-        schedule.observe(loss)
-        stopped_by = "the stopping rule" if schedule.finished else spent()
-        if stopped_by or epoch == settings.epochs:
-            break
+    at, best = checkpoint.restore(steps) or (
+        Position(rng.bit_generator.state, settings.rate),
+        network.copy_weights(),
+    )
+    if at.losses:
+        log.info(f"{name}: resuming at step {at.steps:,}")
+    else:
+        validate()
+    rng.bit_generator.state = at.rng
+    while not at.stopped_by:
+        epoch, best_loss = at.epoch, min(at.losses)
+        run_epoch()
+        validate()
+        log.info(f"{name}, epoch {epoch}: validation loss {at.losses[-1]:.3f}")
+        if at.losses[-1] < best_loss:
+            best = network.copy_weights()
+        # The paper's rule: halve the rate when the loss rises, and stop at two rises in a row.
+        at.rate /= 2 if at.rises else 1
+        reached = {
+            "the stopping rule": at.rises >= 2,
+            **{limit: share >= 1 for limit, share in _used(at, settings).items()},
+            "the epoch limit": epoch == settings.epochs,
+        }
+        at.stopped_by = next((limit for limit in reached if reached[limit]), "")
+        at.rng, at.batches = rng.bit_generator.state, 0
+        after_epoch(epoch)
+        checkpoint.save(at, steps, best)
 
-    network.load_state_dict(best)
-    stopped_by = stopped_by or "the epoch limit"
-    log.info(f"{name}: stopped by {stopped_by} after {steps:,} steps")
-    return Outcome(first_loss, best_loss, epoch, steps, seen / seconds, stopped_by, where)
+    network.eval().load_state_dict(best)
+    log.info(f"{name}: stopped by {at.stopped_by} after {at.steps:,} steps")
+    first, *losses = at.losses
+    speed = at.seen / at.seconds
+    return Outcome(
+        first, min(at.losses), losses, len(losses), at.steps, speed, at.stopped_by, where
+    )
+
+
+def _used(at: Position, settings: TrainingSettings) -> dict[str, float]:
+    """The share of each limit."""
+    return {
+        "the step limit": at.steps / (settings.steps or math.inf),
+        "the time budget": at.seconds / 60 / (settings.minutes or math.inf),
+    }

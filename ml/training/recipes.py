@@ -1,6 +1,7 @@
 """How each network is trained, measured and saved. All get the same sizes and budget."""
 
 import math
+import shutil
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -10,6 +11,7 @@ import torch
 
 from ml.corpus import Corpus
 from ml.evaluation.networks import recall, shuffled_perplexities
+from ml.model_folder import CHECKPOINTS, PARTS
 from ml.models.cvae import CVAE
 from ml.models.editor import Editor
 from ml.models.matcher import Matcher
@@ -24,6 +26,7 @@ from ml.training.loop import Outcome, Record, train, validation_batches
 from ml.training.steps import measure
 
 Measures = dict[str, Any]
+KEPT_EPOCHS = 5  # whose weights can be registered in place of the best
 _Kind = TypeVar("_Kind", bound=Network)
 
 
@@ -38,6 +41,7 @@ class Training:
     settings: TrainingSettings
     folder: Path
     record: Record = lambda points, step: None
+    scratch: Path | None = None  # outlives a broken run, which then resumes
 
     def editor(self, quadruples: pa.Table) -> Measures:
         """The editor, or an ablation of it."""
@@ -78,8 +82,20 @@ class Training:
     ) -> tuple[_Kind, Outcome]:
         torch.manual_seed(self.settings.seed)
         network = kind(len(self.encoded.vocabulary), self.sizes, **options)
-        outcome = train(self.name, network, examples, validation, self.settings, self.record)
+        epochs = self.scratch / CHECKPOINTS if self.scratch and self.name in PARTS else None
+
+        def keep(epoch: int) -> None:
+            if epochs:
+                network.save(epochs / f"epoch-{epoch}")
+                shutil.rmtree(epochs / f"epoch-{epoch - KEPT_EPOCHS}", ignore_errors=True)
+
+        resume = self.scratch and self.scratch / "checkpoint.safetensors"
+        outcome = train(
+            self.name, network, examples, validation, self.settings, self.record, resume, keep
+        )
         network.save(self.folder)
+        if epochs:
+            shutil.copytree(epochs, self.folder / CHECKPOINTS)
         return network, outcome
 
 

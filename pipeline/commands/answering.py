@@ -4,10 +4,8 @@ import re
 import select
 import sys
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 from rich.text import Text
@@ -42,21 +40,18 @@ def reply(
     Example: protoedit reply "have you seen the new star wars?"
     """
     system_named(system)
-    with ExitStack() as downloads:
-        responder = _responder(home, model, system, downloads)
-        for texts in _waiting_lines() if text is None else [[text]]:
-            for best, *others in responder.answer(texts, system, top):
-                if as_json:
-                    more = {"alternatives": [each.to_dict() for each in others]} if top > 1 else {}
-                    print_json(best.to_dict() | more)
-                else:
-                    for each in (best, *others):
-                        show_reply(each)
+    responder = _responder(home, model, system)
+    for texts in _waiting_lines() if text is None else [[text]]:
+        for best, *others in responder.answer(texts, system, top):
+            if as_json:
+                more = {"alternatives": [each.to_dict() for each in others]} if top > 1 else {}
+                print_json(best.to_dict() | more)
+            else:
+                for each in (best, *others):
+                    show_reply(each)
 
 
-def _responder(
-    home: Path | None, model: str | None, system: str, downloads: ExitStack
-) -> "Responder":
+def _responder(home: Path | None, model: str | None, system: str) -> "Responder":
     from ml.responder import Responder
 
     if model and not model.startswith("models:/"):
@@ -67,11 +62,12 @@ def _responder(
         from assets.home import Home
 
         return latest_responder(Graph(Home.open(home)), system)
-    from assets.registry import download
+    from assets.registry import downloaded
     from assets.tracking import use_mlflow
 
     use_mlflow(home)
-    return Responder.load(download(model, Path(downloads.enter_context(TemporaryDirectory()))))
+    with downloaded(model) as folder:
+        return Responder.load(folder)
 
 
 def _waiting_lines() -> Iterator[list[str]]:

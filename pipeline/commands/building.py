@@ -17,20 +17,19 @@ _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "red"}
 
 
 def save_overrides(home: "Home", overrides: list[str]) -> None:
-    """Settings have one source: were these not saved, the next run would undo their result."""
-    from assets.settings import assign
-
-    with home.editing_settings() as document:
-        for override in overrides:
-            key, equals, value = map(str.strip, override.partition("="))
-            if not equals:
-                raise UserError(f"--set {override} has no value. Write it as --set key=value.")
-            if key == "evaluation.vectors" and value:
-                if not (file := Path(value).expanduser()).is_file():
-                    raise UserError(f"There is no file {file}. Check the path of {key}.")
-                value = str(file.resolve())
-            assign(document, key, value)
-    log.info(f"Saved to {home.settings_file.name}: {', '.join(overrides)}")
+    changes = {}
+    for override in overrides:
+        key, equals, value = map(str.strip, override.partition("="))
+        if not equals:
+            raise UserError(f"--set {override} has no value. Write it as --set key=value.")
+        if key == "evaluation.vectors" and value:
+            if not (file := Path(value).expanduser().resolve()).is_file():
+                raise UserError(f"There is no file {value}. Check the path of {key}.")
+            value = str(file.relative_to(home.path) if file.is_relative_to(home.path) else file)
+        if key == "evaluation.encoder" and value and Path(value).expanduser().is_dir():
+            value = str(Path(value).expanduser().resolve())
+        changes[key] = value
+    home.override(changes)
 
 
 def run(
@@ -62,6 +61,52 @@ def run(
         save_overrides(opened, overrides)
     flags = ["--all"] * everything + ["--ablations"] * ablations
     runner.run(opened, assets or (), flags)
+
+
+def refresh(home: HomeOption = None) -> None:
+    """Bring changed crawl files into the replies, with the same weights and no training.
+
+    Example: protoedit refresh
+    """
+    from assets.home import Home
+    from pipeline import runner
+
+    runner.refresh(Home.open(home))
+
+
+def backfill(
+    asset: Annotated[
+        str, Argument(help="cleaned_pairs for files, replies for systems, or ablations.")
+    ] = "cleaned_pairs",
+    home: HomeOption = None,
+    first: Annotated[
+        str | None, Option("--from", metavar="NAME", help="The first of a range.")
+    ] = None,
+    last: Annotated[
+        str | None, Option("--to", metavar="NAME", help="Its last, or how that starts.")
+    ] = None,
+    patterns: Annotated[
+        list[str] | None, Option("--pattern", metavar="GLOB", help="Or a name. Repeatable.")
+    ] = None,
+    missing: Annotated[bool, Option("--missing", help="Only those never built.")] = False,
+    failed: Annotated[bool, Option("--failed", help="Only those whose last build failed.")] = False,
+) -> None:
+    """Rebuild chosen partitions, stale or not. One that fails stops no other.
+
+    Example: protoedit backfill cleaned_pairs --from 2024-03 --to 2024-05
+    """
+    from assets.graph import Graph
+    from assets.home import Home
+    from pipeline import backfills, runner
+
+    graph = Graph(Home.open(home))
+    keys = backfills.named(graph, asset, first, last, patterns or ())
+    if missing or failed:
+        keys = backfills.wanting(graph, keys, missing, failed)
+    if keys:
+        runner.rebuild(graph.home, keys)
+    else:
+        log.info("No partition needs it.")
 
 
 def status(home: HomeOption = None, as_json: JsonOption = False) -> None:

@@ -10,7 +10,7 @@ from ml.errors import UserError
 from spark_jobs.settings import ReadOptions
 from tests import made_up
 
-EVALUATION = {"replies", "scores", "report"}
+EVALUATION = {"replies", "scores", "report", "standings"}
 
 
 def planned(home, *names):
@@ -28,7 +28,7 @@ def test_assets_are_listed_after_their_inputs():
     [
         ("spark.memory", "3g", set()),
         ("evaluation.contexts", "7", EVALUATION),
-        ("evaluation.vectors", "other.txt", {"word_vectors", "scores", "report"}),
+        ("evaluation.vectors", "other.txt", {"word_vectors", "scores", "report", "standings"}),
         ("decoding.beam", "7", {"responder", *EVALUATION}),
         ("mining.top", "7", {"quadruples", "editor", "responder", *EVALUATION}),
         ("model.words", "70", {"vocabulary", "editor", "matcher", "responder", *EVALUATION}),

@@ -13,7 +13,7 @@ import pytest
 import ml
 from ml.evaluation.comparison import Comparison
 from ml.evaluation.judge import Judge
-from ml.evaluation.replies import answer_test_split
+from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.evaluation.vectors import WordVectors
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
@@ -129,7 +129,7 @@ def test_the_end_of_a_very_long_context_is_answered(responder):
 def test_a_fallback_counts_in_evaluation(responder, trained):
     corpus = trained[1]
     training = corpus.tokens("response", "train")
-    table = answer_test_split(responder, "edit-default", corpus, 10)
+    table = answer_pairs(responder, "edit-default", held_out_pairs(corpus, "test"))
     judge = Judge(
         table["response"].to_pylist(), np.arange(2), WordVectors.train(training), training
     )

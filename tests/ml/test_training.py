@@ -9,13 +9,15 @@ from torch import nn
 from ml.devices import choose_device
 from ml.errors import UserError
 from ml.evaluation.networks import recall
+from ml.models.cvae import CVAE
 from ml.models.matcher import Matcher
 from ml.models.network import Loss, Network, Pairs
 from ml.models.seq2seq import Seq2Seq
 from ml.settings import ModelSettings, TrainingSettings
+from ml.training.checkpoint import Position
 from ml.training.encoded import EncodedCorpus
 from ml.training.examples import EditorExamples, MatcherExamples, PairExamples, buckets
-from ml.training.loop import Schedule, train
+from ml.training.loop import train
 from ml.training.steps import GraphedSteps, Steps
 from tests import made_up
 
@@ -55,12 +57,38 @@ def drift(**settings):
     return network.weight.item(), outcome, curves
 
 
-def test_the_rate_halves_on_a_rise_and_only_successive_rises_stop():
-    schedule, seen = Schedule(8), []
-    for loss in (5, 4, 4.5, 4.2, 4.3, 4.4):
-        schedule.observe(loss)
-        seen.append((schedule.rate, schedule.finished))
-    assert seen == [(8, False), (8, False), (4, False), (4, False), (2, False), (1, True)]
+def test_only_successive_rises_count_and_the_first_epoch_is_never_one():
+    losses = [1, 5, 4, 4.5, 4.2, 4.3, float("nan")]
+    assert [Position(None, 1, losses[:end]).rises for end in range(2, 8)] == [0, 0, 1, 0, 1, 2]
+
+
+@pytest.mark.parametrize("broken_at", [2, 4, 8, 9])
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(
+    encoded, tmp_path, monkeypatch, broken_at
+):
+    monkeypatch.setattr("ml.training.checkpoint._SECONDS", 0)
+    monkeypatch.setattr("ml.training.checkpoint._SHARE", 1e9)
+    monkeypatch.setattr("ml.training.loop._RECORD_EVERY", 1)
+    examples = PairExamples(encoded.contexts, encoded.responses, range(12))
+
+    def run(file, stop=None):
+        def record(_, step):
+            steps.append(step)
+            if step == stop:
+                raise KeyboardInterrupt
+
+        torch.manual_seed(0)  # the CVAE draws noise, and anneals
+        network, steps = CVAE(len(encoded.vocabulary), ModelSettings(8, 8)), []
+        settings = TrainingSettings(batch=4, rate=0.01, device="cpu")
+        outcome = train("cvae", network, examples, examples, settings, record, file)
+        return network.state_dict(), outcome.losses, steps[0]
+
+    unbroken = run(None)
+    with pytest.raises(KeyboardInterrupt):
+        run(tmp_path / "checkpoint", broken_at)
+    weights, losses, first_step = run(tmp_path / "checkpoint")
+    assert (losses, first_step) == (unbroken[1], broken_at)
+    torch.testing.assert_close(weights, unbroken[0], rtol=0, atol=0)
 
 
 def test_training_follows_the_schedule_and_keeps_the_best_weights():

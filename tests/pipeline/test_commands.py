@@ -144,7 +144,7 @@ def test_a_later_version_is_the_challenger(protoedit, home_copy):
     aliases = client.get_registered_model("protoedit").aliases
     assert {alias: str(version) for alias, version in aliases.items()} == {
         "champion": "1",
-        "challenger": "2",
+        "challenger": "3",
     }
     assert protoedit("reply", "xyzzy", "--home", home_copy).startswith("Come again?\n  fallback")
 

@@ -8,13 +8,13 @@ import pytest
 
 from assets.graph import Graph
 from assets.home import Home
+from assets.resources import HomeResource
 from assets.settings import assign
 from assets.specs import ASSETS
 from assets.store import Store
-from assets.stored_asset import HomeResource
 from ml.errors import UserError
-from pipeline.definitions import ALL_ASSETS
 from pipeline.instance import open_instance
+from pipeline.materializing import ALL_ASSETS
 from tests.environment import ENVIRONMENT
 
 DAGSTER = Path(sys.executable).with_name("dagster")
@@ -52,7 +52,7 @@ def test_a_run_leaves_every_asset_and_check_in_dagsters_history(compared_home):
         event.asset_materialization.tags["dagster/data_version"]
         == Store(home).require("corpus").version
     )
-    assert len({key.name for key in keys}) == 4
+    assert len({key.name for key in keys}) == 5
     assert all(records[key].evaluation.passed for key in keys)
 
 

@@ -1,0 +1,55 @@
+"""The judge that a home's corpus, vectors and settings make."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from assets.graph import Graph
+from ml.corpus import Corpus
+from ml.errors import UserError
+from ml.evaluation.judge import Judge
+from ml.evaluation.relevance import SAMPLE, Relevance, is_installed
+from ml.evaluation.vectors import WordVectors
+from ml.progress import log
+
+
+def judge_of(graph: Graph, pairs: pa.Table) -> tuple[Judge, str]:
+    """For held-out pairs, with what a report says of its sentence encoder."""
+    corpus = Corpus(graph.store.require("corpus").folder)
+    written, tokens = corpus.read(["response", "response_tokens"], "train").columns
+    relevance, encoder = _relevance(graph, written[:SAMPLE].to_pylist())
+    judge = Judge(
+        pairs["response"].to_pylist(),
+        _dialogues(graph, pairs["pair_id"]).to_numpy(),
+        WordVectors.load(graph.store.require("word_vectors").folder),
+        tokens,
+        pairs["context"].to_pylist(),
+        relevance,
+    )
+    return judge, encoder
+
+
+def _dialogues(graph: Graph, pair_ids: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A label for each pair's dialogue: the draw that decided its split."""
+    files = [ds.dataset(graph.store.require(key).folder) for key in graph.keys("cleaned_pairs")]
+    copies = ds.dataset(files).to_table(
+        ["pair_id", "draw"], filter=pc.field("pair_id").isin(pair_ids)
+    )
+    kept = copies.group_by("pair_id").aggregate([("draw", "max")])
+    return kept["draw_max"].take(pc.index_in(pair_ids, kept["pair_id"].combine_chunks()))
+
+
+def _relevance(graph: Graph, responses: list[str]) -> tuple[Relevance | None, str]:
+    """The measure, and what the report says of it. Only an encoder asked for by name must load."""
+    name = graph.settings.evaluation.encoder
+    if name == "none":
+        return None, 'none. For relevance, set evaluation.encoder to "auto".'
+    try:
+        relevance = Relevance.load(name, responses, graph.settings.training.device)
+    except UserError as error:
+        if name != "auto":
+            raise
+        if is_installed():
+            log.warning(f"{error} Relevance is left out until evaluation.encoder names one.")
+        return None, f"none. {error}"
+    return relevance, relevance.name

@@ -1,0 +1,1 @@
+"""`protoedit serve`: the JSON API and the chat page."""
