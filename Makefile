@@ -7,7 +7,7 @@ demo: setup
 	$(BIN)/protoedit demo --home protoedit-home
 
 test: setup
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -2,7 +2,9 @@
 
 import sqlite3
 from contextlib import closing, suppress
+from functools import partial
 from pathlib import Path
+from urllib.parse import unquote
 
 EXPERIMENT = "protoedit"
 DATABASE, ARTIFACTS = "mlflow.db", "artifacts"
@@ -11,7 +13,6 @@ _PATHS = (
     ("logged_models", "artifact_location"),
     ("model_versions", "storage_location"),
     ("model_versions", "source"),
-    ("experiments", "artifact_location"),
 )
 
 
@@ -29,9 +30,18 @@ def follow_move(folder: Path) -> None:
             "SELECT artifact_location FROM experiments WHERE name = ? AND artifact_location != ?"
         )
         for (before,) in store.execute(query, (EXPERIMENT, here)).fetchall():
+            store.create_function("moved", 1, partial(_moved, before, here))
             for table, column in _PATHS:
-                store.execute(
-                    f"UPDATE {table} SET {column} = :here || substr({column}, length(:before) + 1) "
-                    f"WHERE instr({column}, :before) = 1",
-                    {"here": here, "before": before},
-                )
+                store.execute(f"UPDATE {table} SET {column} = moved({column})")
+            store.execute(
+                "UPDATE experiments SET artifact_location = ? WHERE name = ?", (here, EXPERIMENT)
+            )
+
+
+def _moved(before: str, here: str, uri: str | None) -> str | None:
+    """Files that are only in the old place are still looked for there."""
+    if not (uri and uri.startswith(before)):
+        return uri
+    new = here + uri.removeprefix(before)
+    was, now = (Path(unquote(each.removeprefix("file://"))).exists() for each in (uri, new))
+    return uri if was and not now else new

@@ -15,6 +15,7 @@ from assets.standings import score_beside_champion
 from assets.store import Key
 from assets.stored_asset import stored_asset
 from assets.versions import facts_of, registered_as
+from ml.errors import UserError
 from ml.model_folder import write_model_folder
 from ml.progress import log
 from ml.training.encoded import EncodedCorpus
@@ -96,10 +97,11 @@ def responder(build: Build) -> Facts:
 @stored_asset("models", tracked=True, kinds={"mlflow"})
 def standings(build: Build) -> Facts:
     """The responder's scores beside the champion's, on pairs that neither has seen."""
-    if not (version := registered_as(build.inputs[Key("responder")])):
-        log.warning(
-            "The responder is not in this MLflow store. `protoedit models register` adds it."
-        )
-        return {}
-    found = score_beside_champion(build.graph, version)
+    try:
+        if not (version := registered_as(build.inputs[Key("responder")])):
+            raise UserError("It is not in this MLflow store. `protoedit models register` adds it.")
+        found = score_beside_champion(build.graph, version)
+    except UserError as error:  # nothing that was built is the worse for it
+        log.warning(f"The responder is not scored beside the champion. {error}")
+        return {"not_scored": str(error)}
     return {"versions": {str(number): standing for number, standing in found.items()}}

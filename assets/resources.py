@@ -7,7 +7,7 @@ from typing import Any, get_args
 import dagster as dg
 from pydantic import Field, create_model
 
-from assets.home import Home
+from assets.home import Home, home_path
 from assets.settings import SECTIONS
 
 
@@ -35,7 +35,7 @@ Overrides: Any = _optional(
 class HomeResource(dg.ConfigurableResource):
     """The home folder that assets are built in."""
 
-    path: str
+    path: str = str(home_path())
     settings: Overrides | None = Field(default=None, description="Saved to protoedit.toml.")
 
     def open(self) -> Home:

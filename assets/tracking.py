@@ -21,6 +21,7 @@ from assets.settings import SECTIONS
 from assets.store import Recipe
 from ml.atomic import atomic
 from ml.errors import UserError
+from ml.model_folder import RESUME_FILE
 from ml.progress import log
 
 NAMED_URI = os.environ.get("MLFLOW_TRACKING_URI")  # read once, because MLflow writes to it
@@ -96,7 +97,7 @@ def open_run(
 
 @contextmanager
 def tracked_run(build: Build) -> Iterator[Facts]:
-    """A build that was broken off goes on in its own run, if it would still make the same thing."""
+    """Training that was broken off goes on in its own run, if it would make the same thing."""
     versions = {
         ".".join(filter(None, ("version", *key))): out.version for key, out in build.inputs.items()
     }
@@ -122,7 +123,7 @@ def _run_to_resume(build: Build, note: Path) -> str | None:
         run = client.get_run(stored["run"]).info
     run = run if run and run.lifecycle_stage == "active" else None
     why = difference(Recipe(**stored["recipe"]), build.recipe)
-    if not why and not (run and run.status == "FINISHED"):
+    if not why and (build.unfinished / RESUME_FILE).exists():
         return run.run_id if run else None
     if run and run.status == "RUNNING":
         client.set_terminated(run.run_id, "KILLED")

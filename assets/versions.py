@@ -36,7 +36,6 @@ def refresh(graph: Graph) -> Output | None:
     use_mlflow(graph.home.path)
     index, data = graph.store.require("context_index"), graph.store.require("corpus").version
     own, prototypes = registered_as(latest), {"prototypes": index.folder}
-    # The champion goes first, since it is what `serve` is waiting for.
     for each in registry.versions():
         titles = {registry.CHAMPION, registry.CHALLENGER} & {*each.aliases}
         if (

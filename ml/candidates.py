@@ -23,6 +23,7 @@ from ml.systems import ABLATIONS, System
 from ml.training.encoded import VOCABULARY
 from ml.vocabulary import Vocabulary
 
+_MOST_DRAWS = 50  # of the CVAE's latent, for one context
 NETWORKS: dict[str, type[Network]] = {
     "editor": Editor,
     "matcher": Matcher,
@@ -70,7 +71,7 @@ class Proposer:
             return self.decoding.prototypes * self.decoding.rerank_beam
         if system.reranks == "beams":
             return self.decoding.mmi_beam
-        return self.decoding.beam * (top if system.writer == "cvae" else 1)
+        return self.decoding.beam * (min(top, _MOST_DRAWS) if system.writer == "cvae" else 1)
 
     @torch.inference_mode()
     def propose(self, contexts: list[str], system: System, top: int) -> Groups:
@@ -78,7 +79,7 @@ class Proposer:
         if system.retrieves:
             return self._from_prototypes(contexts, system, top)
         if system.writer == "cvae":
-            groups = self._sample(contexts, top)
+            groups = self._sample(contexts, min(top, _MOST_DRAWS))
         else:
             groups = self._generate(contexts, self.beams(system, top))
         if system.reranks:

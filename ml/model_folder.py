@@ -17,6 +17,7 @@ FORMAT = 2
 MANIFEST = "model.json"
 PARTS = ("prototypes", "vocabulary", "editor", "matcher")
 CHECKPOINTS = "checkpoints"  # inside a network's folder: its last epochs' weights
+RESUME_FILE = "checkpoint.safetensors"  # of a network that is still in training
 _TRAINED_ON = "trained_on.parquet"
 # Inside the parts: Whoosh's pickles, and the encoded corpus, held-out pairs included.
 _LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, "contexts.*", "responses.*")

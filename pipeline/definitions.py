@@ -2,7 +2,6 @@
 
 import dagster as dg
 
-from assets.home import home_path
 from assets.resources import HomeResource
 from pipeline import automation
 from pipeline.materializing import ALL_ASSETS
@@ -12,7 +11,7 @@ defs = dg.Definitions(
     jobs=automation.JOBS,
     sensors=[automation.crawl_changes, automation.staleness],
     schedules=[automation.nightly_refresh, automation.nightly_retrain],
-    resources={"home": HomeResource(path=str(home_path()))},
+    resources={"home": HomeResource()},
     # One process, so that a run starts Spark and imports torch once.
     executor=dg.in_process_executor,
 )

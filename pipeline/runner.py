@@ -42,14 +42,13 @@ def refresh(home: Home, instance: "DagsterInstance | None" = None) -> None:
     """Bring new data to the replies without training."""
     with home.writing():
         graph = Graph(home)
-        if not graph.needs_refresh():
-            log.info("The prototypes are up to date.")
-            return
+        plan = graph.plan(graph.select(INDEXES))
         with _dagster(home, instance) as opened:
             from pipeline import materializing
 
-            materializing.build(home, opened, graph.plan(graph.select(INDEXES)))
+            materializing.build(home, opened, plan)
             materializing.refresh_responder(home, opened)
+        log.info("The prototypes are up to date.")
 
 
 def _build(

@@ -11,7 +11,7 @@ import torch
 
 from ml.corpus import Corpus
 from ml.evaluation.networks import recall, shuffled_perplexities
-from ml.model_folder import CHECKPOINTS, PARTS
+from ml.model_folder import CHECKPOINTS, PARTS, RESUME_FILE
 from ml.models.cvae import CVAE
 from ml.models.editor import Editor
 from ml.models.matcher import Matcher
@@ -89,7 +89,7 @@ class Training:
                 network.save(epochs / f"epoch-{epoch}")
                 shutil.rmtree(epochs / f"epoch-{epoch - KEPT_EPOCHS}", ignore_errors=True)
 
-        resume = self.scratch and self.scratch / "checkpoint.safetensors"
+        resume = self.scratch and self.scratch / RESUME_FILE
         outcome = train(
             self.name, network, examples, validation, self.settings, self.record, resume, keep
         )

@@ -86,7 +86,8 @@ def score(
             log.info(f"Scoring against the corpus of {graph.home.path}.")
             corpus = Corpus(graph.latest("corpus").folder)
             loaded = None if vectors else WordVectors.load(graph.latest("word_vectors").folder)
-            encoder = encoder or graph.settings.evaluation.encoder
+            if not encoder and graph.settings.evaluation.encoder != "none":
+                encoder = graph.settings.evaluation.encoder
     with working("scoring"):
         loaded = WordVectors.read(vectors) if vectors else loaded
         found = score_sentences(

@@ -1,4 +1,4 @@
-"""A team's day on one home and a real MLflow server: new logs, a retrain, and serving throughout."""
+"""A team's day, on a real MLflow server: new logs, a retrain, and serving throughout."""
 
 import json
 import shutil

@@ -66,7 +66,7 @@ def test_a_cluster_gives_the_rows_of_local_mode(built_home, home_copy, tmp_path)
         kill(busy[0])
         said = run.communicate()[1]
         assert run.returncode == 0, said
-    assert "Lost task" in (home_copy / "data/spark.log").read_text()
+    assert "Lost executor" in (home_copy / "data/spark.log").read_text()
     for key in Key("cleaned_pairs", "first.tsv"), Key("corpus"), Key("quadruples"):
         local, cluster = (
             pq.read_table(Store(Home(home)).require(key).folder) for home in (built_home, home_copy)
