@@ -7,7 +7,7 @@ from typing import Any, get_args
 import dagster as dg
 from pydantic import Field, create_model
 
-from assets.home import Home, home_path
+from assets.home import Home
 from assets.settings import SECTIONS
 
 
@@ -35,11 +35,17 @@ Overrides: Any = _optional(
 class HomeResource(dg.ConfigurableResource):
     """The home folder that assets are built in."""
 
-    path: str = str(home_path())
+    # Empty for PROTOEDIT_HOME. A browser remembers the launchpad, and would take one home's path
+    # to the next.
+    path: str = ""
     settings: Overrides | None = Field(default=None, description="Saved to protoedit.toml.")
 
+    def find(self) -> Home:
+        return Home.open(Path(self.path) if self.path else None)
+
     def open(self) -> Home:
-        home, changes = Home.open(Path(self.path)), dict[str, str]()
+        """With the overrides saved."""
+        home, changes = self.find(), dict[str, str]()
         given = self.settings.model_dump(exclude_none=True) if self.settings else {}
         for name, value in given.items():
             inside = (

@@ -1,6 +1,7 @@
 """From a plain function to a Dagster asset whose output is versioned, checked and stored whole."""
 
 import shutil
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -16,6 +17,8 @@ from assets.specs import ASSETS, CRAWL_FILES, FIXED_PARTITIONS
 from assets.store import Key, Output, version_of
 from assets.tracking import log_facts, tracked_run
 from ml.errors import UserError, all_of
+
+warnings.filterwarnings("ignore", category=dg.BetaWarning)  # such as of `backfill_policy`
 
 Body = Callable[[Build], Facts]
 PARTITIONS: dict[str, dg.PartitionsDefinition] = {

@@ -26,6 +26,7 @@ from ml.progress import log
 
 NAMED_URI = os.environ.get("MLFLOW_TRACKING_URI")  # read once, because MLflow writes to it
 DEFAULT_PORT = 5000
+_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or its UI opens on traces
 
 
 def use_mlflow(home: Path | None) -> str:
@@ -42,7 +43,7 @@ def _database(home: Home) -> Path:
             if not database.exists():
                 with atomic(database) as draft:
                     client = mlflow.MlflowClient(f"sqlite:///{draft}")
-                    client.create_experiment(EXPERIMENT, (home.mlflow / ARTIFACTS).as_uri())
+                    client.create_experiment(EXPERIMENT, (home.mlflow / ARTIFACTS).as_uri(), _TAGS)
     return database
 
 
@@ -78,7 +79,7 @@ def open_run(
             experiment = found.experiment_id
         else:
             artifacts = None if NAMED_URI else (home.mlflow / ARTIFACTS).as_uri()
-            experiment = mlflow.create_experiment(EXPERIMENT, artifacts)
+            experiment = mlflow.create_experiment(EXPERIMENT, artifacts, _TAGS)
         tags = tags | {
             "home": home.identity(),
             "data_version": graph.store.require("corpus").version,

@@ -1,7 +1,6 @@
 """The jobs, and the sensors and schedules that start them. No change, no run."""
 
 import hashlib
-from pathlib import Path
 from typing import Any
 
 import dagster as dg
@@ -66,7 +65,7 @@ def crawl_changes(
 ) -> dg.RunRequest | dg.SkipReason:
     """Refreshes the prototypes when a file in crawl/ is new, changed or gone."""
     try:
-        opened = Home.open(Path(home.path))
+        opened = home.find()
         sync_partitions(opened, context.instance)
         # Each state of the folder gets one try, so a bad file fails one run and not one a tick.
         state = hashlib.sha256(
@@ -90,7 +89,7 @@ def crawl_changes(
 def staleness(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SensorResult:
     """Keeps each asset's check `up_to_date` in step with `protoedit status`."""
     try:
-        opened = Home.open(Path(home.path))
+        opened = home.find()
         changed = (
             [] if opened.is_being_written() else changed_freshness(Graph(opened), context.instance)
         )
@@ -104,12 +103,12 @@ def staleness(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.Sen
 )
 def nightly_refresh(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     """The sensor's check once a night, which also retries a refresh that failed."""
-    reason = _reason_to_wait(home.open())
+    reason = _reason_to_wait(home.find())
     return dg.SkipReason(reason) if reason else dg.RunRequest()
 
 
 @dg.schedule(cron_schedule="0 3 * * *", job=retrain)
 def nightly_retrain(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
     """Retrains if anything is stale. It is off until you start it."""
-    reason = _reason_to_wait(home.open(), retraining=True)
+    reason = _reason_to_wait(home.find(), retraining=True)
     return dg.SkipReason(reason) if reason else dg.RunRequest()

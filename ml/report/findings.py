@@ -39,6 +39,8 @@ class Findings:
         key = "relevance" if "relevance" in self.rows[DEFAULT_SYSTEM] else "average"
         systems = {name: row for name, row in self.rows.items() if row["kind"] == "system"}
         leader = max(systems, key=lambda name: systems[name][key])
+        tests = {name: row["tests"][key] for name, row in systems.items() if key in row["tests"]}
+        unclear = [{name, test["against"]} for name, test in tests.items() if test["verdict"] == "unclear"]
         cases, shares = cases_by_kind(self.edits)
         pages = Environment(
             loader=PackageLoader("ml.report", ""), autoescape=True, undefined=StrictUndefined
@@ -48,7 +50,7 @@ class Findings:
             leader=leader,
             leading_score=tables.short(systems[leader][key]),
             leader_beaten_by=systems[leader]["beaten_by"].get(key),
-            leader_test=systems[leader]["tests"].get(key),
+            close=[name for pair in unclear if leader in pair for name in pair - {leader}],
             scores=scores,
             others=others,
             scatter=plots.against_diversity(self.rows, key),

@@ -51,8 +51,9 @@ def against_diversity(rows: Mapping[str, Row], key: str) -> str:
         colour, intervals = _colour(name, row), row["intervals"]
         x, y = (intervals[each] or [row[each]] * 2 for each in ("distinct_2", key))
         axes.plot(x, [row[key]] * 2, [row["distinct_2"]] * 2, y, color=colour, linewidth=0.8)
+        layer = 4 if row["kind"] == "system" else 3
         marker = _MARKERS[colours.count(colour) % len(_MARKERS)]
-        axes.plot(row["distinct_2"], row[key], marker, color=colour, label=name)
+        axes.plot(row["distinct_2"], row[key], marker, color=colour, label=name, zorder=layer)
         colours.append(colour)
     axes.set(xlabel=heading("distinct_2"), ylabel=heading(key))
     figure.legend(loc="outside right center")
@@ -73,7 +74,8 @@ def training_curves(networks: Mapping[str, Curves]) -> str:
     for number, (title, measure, curves) in enumerate(panels, 1):
         axes = figure.add_subplot(lines, columns, number, title=title, xlabel="step")
         for split, style, colour in ("training", "-", _PALE), ("validation", "o-", _BLUE):
-            points = curves.get(f"{split}_{measure}", [])
+            # The untrained loss would flatten the rest.
+            points = [(at, y) for at, y in curves.get(f"{split}_{measure}", []) if at]
             axes.plot(
                 [at for at, _ in points],
                 [y for _, y in points],
