@@ -43,7 +43,7 @@ def changed_freshness(graph: Graph, instance: dg.DagsterInstance) -> list[dg.Ass
     evaluations = []
     for asset, key in zip(ASSETS, keys, strict=True):
         status, heard = graph.asset_status(asset), last.get(key)
-        said = heard.evaluation.description if heard and heard.evaluation else None
+        said = heard and getattr(heard.evaluation, "description", None)  # none if its run failed
         if said != status.why and (heard or status.state != "missing"):
             evaluations.append(
                 dg.AssetCheckEvaluation(key.asset_key, metadata={}, **freshness(status))

@@ -40,7 +40,9 @@ class Findings:
         systems = {name: row for name, row in self.rows.items() if row["kind"] == "system"}
         leader = max(systems, key=lambda name: systems[name][key])
         tests = {name: row["tests"][key] for name, row in systems.items() if key in row["tests"]}
-        unclear = [{name, test["against"]} for name, test in tests.items() if test["verdict"] == "unclear"]
+        unclear = [
+            {name, test["against"]} for name, test in tests.items() if test["verdict"] == "unclear"
+        ]
         cases, shares = cases_by_kind(self.edits)
         pages = Environment(
             loader=PackageLoader("ml.report", ""), autoescape=True, undefined=StrictUndefined

@@ -1,11 +1,11 @@
 import pyarrow.parquet as pq
 
-from ml.systems import SYSTEMS
 from pipeline.commands.demo import FILE, MESSAGES
 
 
 def test_the_demo_on_the_tiny_preset(protoedit, tmp_path):
     shown = protoedit("demo", "--home", tmp_path, "--preset", "tiny", "--set", "corpus.max_words=6")
     assert pq.read_metadata(tmp_path / "crawl" / FILE).num_rows == 131_569
-    assert all(text in shown for text in (*MESSAGES, *SYSTEMS, "prototype"))
+    assert all(text in shown for text in (*MESSAGES, "edit-n-rerank", "control-echo", "prototype"))
+    assert "sentence encoder: none" in shown  # nothing is downloaded
     assert protoedit("demo", "--home", tmp_path) == shown

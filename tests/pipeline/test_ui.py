@@ -9,7 +9,7 @@ import psutil
 import pytest
 import requests
 
-from assets.crawl import unsettled_files
+from assets.crawl import crawl_files, unsettled_files
 from assets.home import Home
 from assets.resources import HomeResource
 from assets.specs import ASSETS
@@ -55,11 +55,14 @@ def test_the_ui_picks_up_files_takes_overrides_backfills_and_stops(
         return {
             key.asset_key.path[0]
             for key, one in last.items()
-            if one.evaluation and not one.evaluation.passed
+            if not getattr(one.evaluation, "passed", True)
         }
 
     with instance, running(*command, stdout=subprocess.PIPE, cwd=users_folder) as ui:
         links = dict(ui.stdout.readline().split() for _ in range(2))
+        keys = [Key("cleaned_pairs", name) for name in crawl_files(home)]
+        before = {store.require(key).folder for key in keys}
+        graphql(BACKFILL, names=[key.name for key in keys])  # the daemon takes it up meanwhile
         assert "already running" in protoedit(*command[1:], fails=True)
         config = {
             "resources": {"home": {"config": {"settings": {"decoding": {"fallback": "Eh?"}}}}}
@@ -84,14 +87,10 @@ def test_the_ui_picks_up_files_takes_overrides_backfills_and_stops(
             "Yes, a quokka."
         )
         statuses = json.loads(protoedit("status", "--json", "--home", home_copy))
-        assert stale_in_dagster() == {
-            name for name in ASSETS if statuses[name]["status"] == "stale"
-        }
+        stale = {name for name in ASSETS if statuses[name]["status"] == "stale"}
+        eventually(lambda: stale_in_dagster() == stale)
         assert "editor" in stale_in_dagster()
 
-        keys = [Key("cleaned_pairs", name) for name in ("first.tsv", "new.tsv")]
-        before = {store.require(key).folder for key in keys}
-        graphql(BACKFILL, names=[key.name for key in keys])
         eventually(lambda: instance.get_backfills()[0].status.name == "COMPLETED_SUCCESS")
         assert not before & {store.require(key).folder for key in keys}
         assert len(instance.get_runs(dg.RunsFilter(job_name="refresh"))) == 1
