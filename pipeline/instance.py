@@ -19,3 +19,11 @@ def sync_partitions(home: Home, instance: dg.DagsterInstance) -> dg.DagsterInsta
     if set(files) - known:
         instance.add_dynamic_partitions(CRAWL_FILES, files)
     return instance
+
+
+def fail_killed_runs(instance: dg.DagsterInstance, tags: dict[str, str] | None = None) -> None:
+    """Marks the runs in progress as failed. A dead one would hold its place in the queue."""
+    status = dg.DagsterRunStatus
+    begun = [status.NOT_STARTED, status.STARTING, status.STARTED, status.CANCELING]
+    for run in instance.get_runs(dg.RunsFilter(statuses=begun, tags=tags)):
+        instance.report_run_failed(run, "Its process was killed.")

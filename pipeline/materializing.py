@@ -15,6 +15,7 @@ from assets.store import Key, Store
 from ml.errors import UserError, all_of
 from ml.progress import log
 from pipeline.console import working
+from pipeline.instance import fail_killed_runs
 from spark_jobs.session import stop_spark
 
 ALL_ASSETS = [
@@ -36,7 +37,7 @@ def build(
     home: Home, instance: dg.DagsterInstance, plan: Sequence[Key], forced: Collection[Key] = ()
 ) -> None:
     """The caller holds the home's lock. A failed partition stops only what needs it."""
-    _fail_killed_runs(instance)
+    fail_killed_runs(instance, _UNDER_THE_LOCK)  # this process has the lock, so theirs are dead
     failures: dict[Key, UserError] = {}
     try:
         for number, key in enumerate(plan, 1):
@@ -86,13 +87,6 @@ def _materialize(home: Home, instance: dg.DagsterInstance, key: Key, step: str) 
     log.info("; ".join([f"{step}: {time.monotonic() - started:.0f} s", *facts]))
     for check in output.failed_checks:
         log.warning(f"{key} failed its check {check}. Dagster's history has the details.")
-
-
-def _fail_killed_runs(instance: dg.DagsterInstance) -> None:
-    """This process has the lock, so theirs are dead. They would hold up Dagster's queue."""
-    unfinished = [dg.DagsterRunStatus.NOT_STARTED, dg.DagsterRunStatus.STARTED]
-    for run in instance.get_runs(dg.RunsFilter(statuses=unfinished, tags=_UNDER_THE_LOCK)):
-        instance.report_run_failed(run, "Its process was killed.")
 
 
 def _report_freshness(home: Home, instance: dg.DagsterInstance) -> None:

@@ -18,7 +18,7 @@ from assets.tracking import DEFAULT_PORT, server_address, use_mlflow
 from ml.errors import UserError
 from ml.progress import log
 from pipeline.console import working
-from pipeline.instance import open_instance
+from pipeline.instance import fail_killed_runs, open_instance
 from pipeline.ports import LOOPBACK, listen
 
 _DAGSTER_PORT = 3000
@@ -42,7 +42,9 @@ def run_servers(home: Home, dagster_port: int | None, mlflow_port: int | None) -
             )
         except Timeout:
             raise UserError(f"`protoedit ui` is already running for {home.path}.") from None
-        open_instance(home).dispose()
+        with open_instance(home) as instance:
+            if not home.is_being_written():  # a live run would hold the lock
+                fail_killed_runs(instance)
         store, commands = use_mlflow(home.path), {}
         with listen(LOOPBACK, dagster_port, _DAGSTER_PORT) as held:
             ports = {"Dagster": held.getsockname()[1]}

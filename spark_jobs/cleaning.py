@@ -46,7 +46,8 @@ def clean_pairs(raw: DataFrame, max_words: int) -> DataFrame:
 
 def clean_file(spark: SparkSession, file: PairFile, max_words: int, folder: Path) -> dict[str, Any]:
     """Write the file's cleaned pairs to `folder`, and return their counts."""
-    with TemporaryDirectory(dir=folder.parent) as scratch:
+    folder.mkdir(exist_ok=True)
+    with TemporaryDirectory(dir=folder) as scratch:  # inside, so that it goes with a killed build
         for number, batch in enumerate(file.batches()):  # a part each, so every core gets some
             pq.write_table(pa.table(batch, schema=RAW_PAIRS), Path(scratch, f"{number}.parquet"))
         cleaned = clean_pairs(read_parquet(spark, [Path(scratch)]), max_words)

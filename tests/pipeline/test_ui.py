@@ -38,6 +38,9 @@ def test_the_ui_picks_up_files_takes_overrides_backfills_and_stops(
     home, command = Home(home_copy), (BIN / "protoedit", "ui", "--home", home_copy)
     store, instance = Store(home), open_instance(home)
 
+    for _ in range(2):  # runs that were killed with an earlier UI, enough to fill the queue
+        instance.add_run(dg.DagsterRun("killed", status=dg.DagsterRunStatus.STARTED))
+
     def graphql(query, **variables):
         asked = {"query": query, "variables": variables}
         return requests.post(f"{links['Dagster']}/graphql", json=asked).json()["data"]
