@@ -12,7 +12,8 @@ from ml.errors import UserError
 from pipeline.commands import answering, building, demo, files, models, rating, results, servers
 from pipeline.console import err, show_progress
 
-_NO_ROOM = "No space left on device|Disk quota exceeded|File too large|database or disk is full"
+# Each library has an error of its own for it. The last is numpy's.
+_NO_ROOM = re.compile(r"No space left|quota exceeded|File too large|disk is full|\d requested and ")
 
 app = typer.Typer(
     help="Answer a message by finding a similar past exchange and editing its reply to fit.",
@@ -61,11 +62,12 @@ def main() -> None:
     show_progress()
     try:
         app()
-    except (UserError, OSError) as error:
-        err.print(f"error: {error}", style="red")
-        sys.exit(1)
-    except Exception as error:  # each library has an error of its own for a write that fails
-        if not (cause := re.search(_NO_ROOM, "".join(format_exception(error)))):
+    except Exception as error:
+        if not isinstance(error, UserError) and _NO_ROOM.search("".join(format_exception(error))):
+            message = "A file cannot be written: the disk is full. Free space, and run this again."
+        elif isinstance(error, UserError | OSError):
+            message = str(error)
+        else:
             raise
-        err.print(f"error: {cause[0]}. Free some space, and run this again.", style="red")
+        err.print(f"error: {message}", style="red")
         sys.exit(1)

@@ -88,6 +88,7 @@ def test_a_write_that_fails_leaves_the_last_outputs(protoedit, home_copy):
     with running(*TRAIN, home_copy, stderr=subprocess.PIPE, preexec_fn=no_large_files) as process:
         said = process.communicate()[1]
     assert (process.returncode, "Traceback" in said, store.require("editor")) == (1, False, before)
+    assert "the disk is full" in said
     assert tracking(home_copy).search_runs(["1"])[0].info.status == "FAILED"
     protoedit("run", "editor", "--home", home_copy)
     assert store.require("editor").version != before.version
