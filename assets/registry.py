@@ -56,6 +56,10 @@ class Version:
     run: str | None
 
     @property
+    def titles(self) -> set[str]:
+        return {CHAMPION, CHALLENGER} & {*self.aliases}
+
+    @property
     def uri(self) -> str:
         return f"models:/{MODEL}/{self.number}"
 
@@ -91,13 +95,8 @@ def find(name: str) -> Version:
     raise UserError(f"The registry has no version {name!r} of {MODEL}. {cure}")
 
 
-def register(
-    graph: Graph, folder: Path, origin: Origin, aliases: Sequence[str] | None = None
-) -> Version:
-    """Log a model folder in the active run, and register it.
-
-    Unless aliases are given, it is the champion if there is none, and else the challenger.
-    """
+def register(graph: Graph, folder: Path, origin: Origin) -> Version:
+    """Log a model folder in the active run, and register it."""
     logged = mlflow.pyfunc.log_model(
         name="responder",
         python_model=str(Path(__file__).with_name("pyfunc.py")),
@@ -110,19 +109,26 @@ def register(
         ),
         input_example=["how are you?"],
     )
-    client, before = mlflow.MlflowClient(), versions()
+    client = mlflow.MlflowClient()
     if not client.search_registered_models(f"name = '{MODEL}'"):
         client.create_registered_model(MODEL)
     tags = asdict(origin) | {"home": graph.home.identity()}
     number = client.create_model_version(
         MODEL, logged.model_uri, logged.run_id, tags, model_id=logged.model_id
     ).version
-    if aliases is None or not any(CHAMPION in each.aliases for each in before):
-        aliases = [CHALLENGER if any(CHAMPION in each.aliases for each in before) else CHAMPION]
-    for alias in aliases:
+    for alias in _titles(origin, versions()):
         client.set_registered_model_alias(MODEL, alias, number)
     _drop_old_versions(graph, origin.made)
     return find(str(number))
+
+
+def _titles(origin: Origin, known: Sequence[Version]) -> set[str]:
+    """A refreshed version takes those that its parent holds now, so a promotion is never undone."""
+    if not any(CHAMPION in each.aliases for each in known):
+        return {CHAMPION}
+    if origin.made != "refreshed":
+        return {CHALLENGER}
+    return {title for each in known if str(each.number) == origin.parent for title in each.titles}
 
 
 def _drop_old_versions(graph: Graph, made: str) -> None:

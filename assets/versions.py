@@ -37,12 +37,8 @@ def refresh(graph: Graph) -> Output | None:
     index, data = graph.store.require("context_index"), graph.store.require("corpus").version
     own, prototypes = registered_as(latest), {"prototypes": index.folder}
     for each in registry.versions():
-        titles = {registry.CHAMPION, registry.CHALLENGER} & {*each.aliases}
-        if (
-            not titles
-            or each.origin.data_version == data
-            or (each == own and graph.has_old_prototypes())
-        ):
+        rebuilt_below = each == own and graph.has_old_prototypes()
+        if not each.titles or each.origin.data_version == data or rebuilt_below:
             continue
         if NAMED_URI and each.origin.home != graph.home.identity():
             log.warning(f"Version {each.number} is from another home, so it keeps its prototypes.")
@@ -69,13 +65,8 @@ def _register_refreshed(
 ) -> dict[str, Any]:
     data = graph.store.require("corpus").version
     origin = Origin("refreshed", data, trained_on, str(parent.number) if parent else "")
-    titles = (
-        [a for a in parent.aliases if a in (registry.CHAMPION, registry.CHALLENGER)]
-        if parent
-        else []
-    )
     with open_run(graph, "refresh", {}) as run:
-        made = registry.register(graph, folder, origin, titles)
+        made = registry.register(graph, folder, origin)
     log.info(
         f"registered {made.uri} with the new prototypes: {', '.join(made.aliases) or 'no alias'}"
     )
