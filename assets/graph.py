@@ -2,7 +2,6 @@
 
 from collections.abc import Collection, Iterable
 from dataclasses import asdict
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -19,6 +18,7 @@ from assets.specs import (
 )
 from assets.store import Key, Output, Recipe, Store
 from ml.errors import UserError, unknown
+from ml.extras import has_relevance
 from ml.progress import log
 from spark_jobs.settings import ReadOptions
 
@@ -87,7 +87,7 @@ class Graph:
         if key.asset == "word_vectors" and (file := self.vectors_file()):
             inputs["the vectors file"] = digest(file) if file.is_file() else ""
         if settings.get("evaluation.encoder", "none") != "none":
-            settings["the relevance extra"] = bool(find_spec("sentence_transformers"))
+            settings["the relevance extra"] = has_relevance()
         if key.asset == "report" and self.home.ratings_file.exists():
             inputs["the ratings file"] = digest(self.home.ratings_file)
         return Recipe(spec.code, settings, inputs)

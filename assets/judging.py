@@ -8,8 +8,9 @@ from assets.graph import Graph
 from ml.corpus import Corpus
 from ml.errors import UserError
 from ml.evaluation.judge import Judge
-from ml.evaluation.relevance import SAMPLE, Relevance, is_installed
+from ml.evaluation.relevance import SAMPLE, Relevance
 from ml.evaluation.vectors import WordVectors
+from ml.extras import has_relevance
 from ml.progress import log
 
 
@@ -49,7 +50,7 @@ def _relevance(graph: Graph, responses: list[str]) -> tuple[Relevance | None, st
     except UserError as error:
         if name != "auto":
             raise
-        if is_installed():
+        if has_relevance():
             log.warning(f"{error} Relevance is left out until evaluation.encoder names one.")
         return None, f"none. {error}"
     return relevance, relevance.name

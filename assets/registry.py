@@ -134,11 +134,8 @@ def _titles(origin: Origin, known: Sequence[Version]) -> set[str]:
 def _drop_old_versions(graph: Graph, made: str) -> None:
     """Only this home's, and never one that has an alias or that a person once promoted."""
     client, keep = mlflow.MlflowClient(), graph.settings.registry.keep
-    alike = [
-        each
-        for each in versions()
-        if (each.origin.made, each.origin.home) == (made, graph.home.identity())
-    ]
+    home = graph.home.identity()
+    alike = [each for each in versions() if (each.origin.made, each.origin.home) == (made, home)]
     for each in alike[:-keep]:
         stored = client.get_model_version(MODEL, str(each.number))
         if not (each.aliases or "promoted" in stored.tags):

@@ -4,12 +4,12 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from importlib.util import find_spec
 from typing import Self
 
 import numpy as np
 
 from ml.errors import UserError
+from ml.extras import has_relevance
 from ml.progress import Progress, log
 from ml.text import tokenize, words
 
@@ -18,10 +18,6 @@ MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SAMPLE = 5000  # responses, whose mean is what every response has in common
 _ONLY_ENGLISH = frozenset(("the", "you", "and", "it", "of", "that", "what", "this", "with", "have"))
 _AT_ONCE = 2048
-
-
-def is_installed() -> bool:
-    return bool(find_spec("sentence_transformers"))
 
 
 def encoder_for(sentences: Sequence[str]) -> str:
@@ -46,7 +42,7 @@ class Relevance:
     @classmethod
     def load(cls, name: str, responses: Sequence[str], device: str = "auto") -> Self:
         """`name` is "auto", or a sentence-transformers model: a folder, or its name on the hub."""
-        if not is_installed():
+        if not has_relevance():
             raise UserError("Relevance needs its extra: `pip install 'protoedit[relevance]'`.")
         os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from sentence_transformers import SentenceTransformer
