@@ -13,7 +13,9 @@ def map_array(path: Path) -> np.ndarray:
 
 
 def offsets_of(lengths: np.ndarray) -> np.ndarray:
-    return np.concatenate([[0], np.cumsum(lengths, dtype=np.int64)])
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    lengths.cumsum(out=offsets[1:])
+    return offsets
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,12 @@ class Ragged:
 
     def lengths(self, rows: np.ndarray) -> np.ndarray:
         return self.offsets[rows + 1] - self.offsets[rows]
+
+    def take(self, rows: np.ndarray) -> Self:
+        lengths = self.lengths(rows)
+        offsets = offsets_of(lengths)
+        places = (self.offsets[rows] - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
+        return type(self)(self.values[places], offsets)
 
     def padded(self, rows: np.ndarray) -> np.ndarray:
         """[rows, longest], filled out with zeros and at least one column wide."""

@@ -21,10 +21,16 @@ Sentences: TypeAlias = Sequence[str] | pa.Array | pa.ChunkedArray
 SPECIALS = ("<pad>", "<unk>", "<s>", "</s>")
 PAD, UNK, START, END = range(len(SPECIALS))
 _CHUNK = 200_000  # sentences split at a time
+_FEW = 50  # sentences, which Python has split before Arrow has started
 
 
 def _chunks(sentences: Sentences) -> Iterator[tuple[list[str], np.ndarray, np.ndarray]]:
     """For each chunk: its distinct tokens, every token's place among them, sentence lengths."""
+    if isinstance(sentences, list) and len(sentences) <= _FEW:
+        split, seen = [sentence.split() for sentence in sentences], dict[str, int]()
+        places = [seen.setdefault(token, len(seen)) for tokens in split for token in tokens]
+        yield list(seen), np.array(places, np.int32), np.array([*map(len, split)], np.int32)
+        return
     for start in range(0, len(sentences), _CHUNK):
         chunk = sentences[start : start + _CHUNK]
         if isinstance(chunk, pa.ChunkedArray):

@@ -1,4 +1,4 @@
-"""A BM25 index over one side of the training pairs. A document's number is its pair's row."""
+"""A BM25 index over one side of the training pairs. A sentence's number is its pair's row."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -6,12 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from ml.ragged import map_array, offsets_of
-from ml.retrieval import bm25, kernel
+from ml.ragged import map_array
+from ml.retrieval import kernel
+from ml.retrieval.postings import Postings, distinct, lay_out
 from ml.text import is_word
 from ml.vocabulary import Sentences, Vocabulary, commonest_first
-
-_COMMON = 1 / 96  # a term in more than this share of the documents gets a dense row
 
 
 class Hits(NamedTuple):
@@ -22,13 +21,13 @@ class Hits(NamedTuple):
 @dataclass(frozen=True)
 class Index:
     terms: Vocabulary
-    postings: kernel.Postings
+    postings: Postings
 
     def __len__(self) -> int:
-        return len(self.postings.document_offsets) - 1
+        return len(self.postings.documents)
 
     def search(self, queries: Sentences, k: int) -> Hits:
-        """The `k` best documents for each query. Each distinct query word counts once."""
+        """The `k` best sentences for each query. Each distinct query word counts once."""
         return Hits(*kernel.top_k(self.postings, *self._sets(queries), k))
 
     def jaccard(self, queries: Sentences, rows: np.ndarray) -> np.ndarray:
@@ -37,30 +36,14 @@ class Index:
 
     def _sets(self, queries: Sentences) -> tuple[np.ndarray, np.ndarray]:
         encoded = self.terms.encode(queries)
-        terms, _, offsets = kernel.distinct(encoded.values, encoded.offsets)
+        terms, _, offsets = distinct(encoded.values, encoded.offsets, np.arange(len(encoded)))
         return terms, offsets
 
     @classmethod
-    def build(cls, documents: Sentences) -> Self:
-        vocabulary = Vocabulary(commonest_first(documents))
-        encoded = vocabulary.encode(documents)
-        terms, counts, offsets = kernel.distinct(encoded.values, encoded.offsets)
+    def build(cls, sentences: Sentences) -> Self:
+        vocabulary = Vocabulary(commonest_first(sentences))
         searchable = np.array([is_word(token) for token in vocabulary.tokens], bool)
-
-        lengths = np.diff(offsets_of(searchable[encoded.values])[encoded.offsets])
-        holding = np.bincount(terms, minlength=len(vocabulary)) * searchable
-        idf = bm25.inverse_document_frequency(holding, len(documents)) * searchable
-        norms = np.repeat(bm25.length_norms(lengths), np.diff(offsets))
-        scores = bm25.term_score(idf[terms], counts, norms).astype(np.float32)
-
-        common = holding > _COMMON * len(documents)
-        rows = np.where(common, np.cumsum(common) - 1, -1).astype(np.int32)
-        rare_offsets = offsets_of(holding * ~common)
-        dense, *rare = kernel.invert(offsets, terms, scores, rows, rare_offsets)
-        arrays = offsets, terms, scores, rows, dense, dense.max(axis=2), rare_offsets, *rare
-        for array in arrays:  # as memory-mapped arrays are, so that numba compiles once for both
-            array.flags.writeable = False
-        return cls(vocabulary, kernel.Postings(*arrays))
+        return cls(vocabulary, lay_out(vocabulary.encode(sentences), searchable))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
@@ -70,5 +53,5 @@ class Index:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        arrays = (map_array(folder / f"{name}.npy") for name in kernel.Postings._fields)
-        return cls(Vocabulary.load(folder / "terms.json"), kernel.Postings(*arrays))
+        arrays = (map_array(folder / f"{name}.npy") for name in Postings._fields)
+        return cls(Vocabulary.load(folder / "terms.json"), Postings(*arrays))

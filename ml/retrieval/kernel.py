@@ -1,9 +1,7 @@
-"""Exact top-k BM25 by scanning bytes.
+"""Exact top-k BM25, by bounds that narrow: a chunk's, then a document's, and then its score.
 
 Sentences are short and full of common words, so skipping through postings gains little. Instead
-each term's score in a document is kept as one byte, rounded up, so a sum of bytes bounds the
-document's score from above. Common terms have a dense row of bytes, and rare ones a list of
-postings. Only a document whose bound beats the k-th best score so far is scored exactly.
+each bound is a sum of the bytes that postings.py lays out, added a vector at a time.
 """
 
 from typing import NamedTuple
@@ -12,176 +10,192 @@ import numpy as np
 from numba import njit
 
 from ml.retrieval import lanes
+from ml.retrieval.postings import BLOCK, CHUNK, STEPS, Postings
 
-BLOCK = 16_384  # documents scanned by a group of queries while their bytes are in cache
-GROUP = 512  # queries
-STEPS = 4  # a byte counts quarters of a point
-
-
-class Postings(NamedTuple):
-    """An index's arrays. Punctuation is listed with its document, and scores nothing."""
-
-    document_offsets: np.ndarray  # [documents + 1], into the next two
-    document_terms: np.ndarray  # each document's distinct tokens
-    document_scores: np.ndarray  # and the exact score of each
-    dense_rows: np.ndarray  # [terms]: a common term's row in `dense`, else -1
-    dense: np.ndarray  # [blocks, common terms, BLOCK] bytes
-    dense_peaks: np.ndarray  # [blocks, common terms]: the largest of those bytes
-    rare_offsets: np.ndarray  # [terms + 1], into the next two
-    rare_documents: np.ndarray  # each rare term's documents, ascending
-    rare_bytes: np.ndarray
+GROUP = 4096  # queries that scan a block in turn, while it is in cache
+_WAITING = 16  # candidates that are scored together, so that their reads from memory overlap
+_LAST = 2**32 - 1  # a hit is one integer: its score's bits, above this less its sentence
 
 
-@njit(cache=True, nogil=True)
-def invert(
-    offsets: np.ndarray,
-    terms: np.ndarray,
-    scores: np.ndarray,
-    dense_rows: np.ndarray,
-    rare_offsets: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each document's scores as bytes by term: `dense`, `rare_documents` and `rare_bytes`."""
-    documents = len(offsets) - 1
-    common = (dense_rows >= 0).sum()
-    dense = np.zeros((-(-documents // BLOCK), common, BLOCK), np.uint8)
-    rare_documents = np.empty(rare_offsets[-1], np.uint32)
-    rare_bytes = np.empty(rare_offsets[-1], np.uint8)
-    ends = rare_offsets.copy()
-    for document in range(documents):
-        for place in range(offsets[document], offsets[document + 1]):
-            term, byte = terms[place], min(int(np.ceil(scores[place] * STEPS)), 255)
-            if dense_rows[term] >= 0:
-                dense[document // BLOCK, dense_rows[term], document % BLOCK] = byte
-            elif byte:
-                rare_documents[ends[term]], rare_bytes[ends[term]] = document, byte
-                ends[term] += 1
-    return dense, rare_documents, rare_bytes
+_inlined = njit(forceinline=True, error_model="numpy")  # which has no checks to raise from
 
 
-@njit(cache=True, nogil=True)
-def distinct(values: np.ndarray, offsets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each row as a set: its distinct values ascending, their counts, and the new offsets."""
-    kept, counts = np.empty(len(values), np.uint32), np.empty(len(values), np.uint32)
-    new_offsets = np.zeros(len(offsets), np.int64)
-    end = 0
-    for row in range(len(offsets) - 1):
-        start = end
-        for value in values[offsets[row] : offsets[row + 1]]:
-            place = end
-            while place > start and kept[place - 1] > value:
-                place -= 1
-            if place > start and kept[place - 1] == value:
-                counts[place - 1] += 1
-                continue
-            for later in range(end, place, -1):
-                kept[later], counts[later] = kept[later - 1], counts[later - 1]
-            kept[place], counts[place] = value, 1
-            end += 1
-        new_offsets[row + 1] = end
-    return kept[:end], counts[:end], new_offsets
+class _Scratch(NamedTuple):
+    """Of one query in one block. The first four are all zeros between queries."""
+
+    asked: np.ndarray  # [terms]: 1 for each of the query's
+    sums: np.ndarray  # [BLOCK]: each document's bytes from the terms' lists
+    peaks: np.ndarray  # [chunks]: the largest of those
+    term_peaks: np.ndarray  # [chunks]: the same, among the documents of the term in hand
+    touched: np.ndarray  # the places in `sums` that are not zero
+    rows: np.ndarray  # the query's, numbered through all blocks
+    reach: np.ndarray  # [chunks]: bounds
+    bounds: np.ndarray  # [CHUNK]: of one chunk's documents
+    candidates: np.ndarray  # each is a document, above the byte of its bound
 
 
-@njit(inline="always")
-def _floor(score: float) -> np.uint8:
-    """The byte sum that a document must exceed to beat `score`. A sum of 255 may hide more."""
-    return np.uint8(min(int(score * STEPS), 254))
+@_inlined
+def _floor(hit: int) -> np.uint8:
+    """The bound that a document must exceed to tie with `hit`. A sum of 255 may hide more."""
+    score = np.uint32(hit >> 32).view(np.float32)
+    return np.uint8(min(max(int(np.ceil(score * STEPS)) - 1, 0), 254))
+
+
+@_inlined
+def _add_list(
+    index: Postings, term: int, at: np.uint64, block: int, work: _Scratch, touched: int
+) -> tuple[np.uint64, int]:
+    """Adds a term's list, from `at` to the block's end. Returns how far it came, and `touched`."""
+    end, peak, before = np.uint64(index.list_offsets[term + 1]), 0, np.uint16(0)
+    while at < end and index.list_documents[at] < (block + 1) * BLOCK:
+        lane = np.uint16(index.list_documents[at])  # its place in the block
+        work.touched[np.uint64(touched)] = lane
+        touched += work.sums[lane] == 0
+        work.sums[lane] = total = min(np.int64(work.sums[lane]) + index.list_bytes[at], 255)
+        # The peak is carried along, because reading it back would wait for the last write.
+        chunk = np.uint16(lane // np.uint16(CHUNK))
+        peak, before = max(total, peak * (chunk == before)), chunk
+        work.term_peaks[chunk] = peak
+        at += np.uint64(1)
+    if peak:
+        for chunk in range(lanes.WIDTH):
+            work.peaks[chunk] = max(work.peaks[chunk], work.term_peaks[chunk])
+        lanes.store(work.term_peaks, 0, lanes.zeros())
+    return at, touched
+
+
+@_inlined
+def _scan_chunk(
+    index: Postings, block: int, chunk: int, rows: int, floor: int, work: _Scratch, waiting: int
+) -> int:
+    """Adds the documents that are bounded above `floor` to the `waiting` candidates."""
+    vector = lanes.load(work.sums, chunk * CHUNK)
+    for row in range(rows):
+        at = work.rows[row] * lanes.WIDTH + chunk
+        vector = lanes.add_where(vector, index.row_bits, index.row_bytes, at)
+    if lanes.any_above(vector, floor):
+        lanes.store(work.bounds, 0, vector)
+        for part in range(0, CHUNK, lanes.MASK_WIDTH):
+            mask = lanes.mask_above(work.bounds, part, floor)
+            while mask:
+                lane, mask = part + lanes.lowest_bit(mask), mask & mask - 1
+                document = block * BLOCK + chunk * CHUNK + lane
+                lanes.prefetch(index.document_offsets, document)
+                lanes.prefetch(index.member_offsets, document)
+                work.candidates[waiting] = document << 8 | work.bounds[lane]
+                waiting += 1
+    return waiting
+
+
+@_inlined
+def _score(index: Postings, work: _Scratch, waiting: int, hits: np.ndarray) -> None:
+    """Puts the candidates' sentences among the `hits`, which ascend, where they belong."""
+    offsets = index.document_offsets
+    for place in range(waiting):
+        document = work.candidates[place] >> 8
+        lanes.prefetch(index.members, index.member_offsets[document])
+        for at in (offsets[document], offsets[document + 1]):
+            lanes.prefetch(index.document_terms, at)
+            lanes.prefetch(index.document_scores, at)
+    for place in range(waiting):
+        if work.candidates[place] & 255 <= _floor(hits[0]):
+            continue
+        document, score = work.candidates[place] >> 8, np.float32(0)
+        for at in range(np.uint64(offsets[document]), np.uint64(offsets[document + 1])):
+            score += np.float32(work.asked[index.document_terms[at]]) * index.document_scores[at]
+        highest = np.int64(np.float32(score).view(np.uint32)) << 32 | _LAST
+        for member in range(index.member_offsets[document], index.member_offsets[document + 1]):
+            hit = highest - index.members[member]
+            if hit < hits[0]:
+                break
+            for rank in range(len(hits) - 1):  # with no branch, so that it is vectorised
+                hits[rank] = min(max(hits[rank], hit), hits[rank + 1])
+
+
+@_inlined
+def _scan_block(index: Postings, block: int, rows: int, work: _Scratch, hits: np.ndarray) -> None:
+    vector = lanes.load(work.peaks, 0)
+    lanes.store(work.peaks, 0, lanes.zeros())
+    for row in range(rows):
+        vector = lanes.add(vector, lanes.load(index.row_bytes, work.rows[row] * lanes.WIDTH))
+    lanes.store(work.reach, 0, vector)
+    # The first block's likeliest chunks go first, so that the floor rises early.
+    highest, waiting, floor = 0 if block else np.int64(max(work.reach)), 0, _floor(hits[0])
+    for halvings in range(0 if block else 3, -1, -1):
+        least = np.uint8(highest - (highest >> halvings))
+        for part in range(0, lanes.WIDTH, lanes.MASK_WIDTH):
+            mask = lanes.mask_above(work.reach, part, max(floor, least))
+            while mask:
+                chunk, mask = part + lanes.lowest_bit(mask), mask & mask - 1
+                work.reach[chunk] = 0
+                waiting = _scan_chunk(index, block, chunk, rows, floor, work, waiting)
+                if waiting >= _WAITING:
+                    _score(index, work, waiting, hits)
+                    waiting, floor = 0, _floor(hits[0])
+    _score(index, work, waiting, hits)
 
 
 @njit(cache=True, nogil=True)
 def top_k(
     index: Postings, terms: np.ndarray, offsets: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Documents and scores, each [queries, k], best first. A tie goes to the earlier document.
+    """Sentences and scores, each [queries, k], best first. A tie goes to the earlier sentence.
 
     Queries are sets, as `distinct` makes them. Places beyond the last match hold -1 and 0.
     """
-    queries, documents = len(offsets) - 1, len(index.document_offsets) - 1
-    known = len(index.dense_rows)
-    best = np.full((queries, k), -1, np.int32)
-    best_scores = np.zeros((queries, k), np.float32)
-    asked = np.zeros(known, np.float32)  # 1 for each term of the query in hand
-    cursors = np.zeros(len(terms), np.uint64)  # how far each query term's postings are read
-    for place, term in enumerate(terms):
-        if term < known:
-            cursors[place] = index.rare_offsets[term]
-    sums, bounds = np.zeros(BLOCK, np.uint8), np.empty(lanes.WIDTH, np.uint8)
-    starts = np.empty(index.dense.shape[1], np.int64)  # of the query's dense rows in this block
-
+    queries, known = len(offsets) - 1, len(index.term_rows)
+    blocks, rows_a_block = index.row_bytes.shape[:2]
+    hits = np.zeros((queries, k + 1), np.int64)
+    hits[:, k] = np.iinfo(np.int64).max
+    cursors = index.list_offsets[np.minimum(terms, known)].astype(np.uint64)
+    ends = offsets[1:].copy()  # of each query's known terms, which come first
+    for query in range(queries):
+        ends[query] -= (terms[offsets[query] : ends[query]] >= known).sum()
+    work = _Scratch(
+        np.zeros(known, np.uint8),
+        np.zeros(BLOCK, np.uint8),
+        np.zeros(lanes.WIDTH, np.uint8),
+        np.zeros(lanes.WIDTH, np.uint8),
+        np.empty(BLOCK + 1, np.uint16),
+        np.empty(rows_a_block + 1, np.int64),
+        np.empty(lanes.WIDTH, np.uint8),
+        np.empty(CHUNK, np.uint8),
+        np.empty(_WAITING + CHUNK, np.int64),
+    )
     for group in range(0, queries, GROUP):
-        for block in range(len(index.dense)):
-            first = block * BLOCK
-            last = min(first + BLOCK, documents)
+        for block in range(blocks):
             for query in range(group, min(group + GROUP, queries)):
-                common, reach = 0, 0  # reach: the most that dense rows can add
-                for place in range(offsets[query], offsets[query + 1]):
-                    term = terms[place]
-                    if term >= known:
-                        break
-                    asked[term] = 1
-                    row = index.dense_rows[term]
-                    if row >= 0:
-                        starts[common] = (block * len(starts) + row) * BLOCK
-                        reach += index.dense_peaks[block, row]
-                        common += 1
-                        continue
-                    at, end = cursors[place], np.uint64(index.rare_offsets[term + 1])
-                    while at < end and index.rare_documents[at] < last:
-                        lane = index.rare_documents[at] & np.uint32(BLOCK - 1)
-                        sums[lane] = min(np.uint32(sums[lane]) + index.rare_bytes[at], 255)
-                        at += np.uint64(1)
-                    cursors[place] = at
-
-                threshold = best_scores[query, k - 1]
-                floor = _floor(threshold)
-                for start in range(0, last - first, lanes.WIDTH):
-                    vector = lanes.load(sums, start)
-                    lanes.store(sums, start, lanes.zeros())
-                    if floor >= reach and not lanes.any_above(vector, floor - reach):
-                        continue
-                    for row in range(common):
-                        vector = lanes.add(vector, lanes.load(index.dense, starts[row] + start))
-                    if not lanes.any_above(vector, floor):
-                        continue
-                    lanes.store(bounds, 0, vector)
-                    for part in range(0, lanes.WIDTH, lanes.MASK_WIDTH):
-                        mask = lanes.mask_above(bounds, part, floor)
-                        while mask:
-                            document = first + start + part + lanes.lowest_bit(mask)
-                            mask &= mask - 1
-                            score = np.float32(0)
-                            for at in range(
-                                np.uint64(index.document_offsets[document]),
-                                np.uint64(index.document_offsets[document + 1]),
-                            ):
-                                score += asked[index.document_terms[at]] * index.document_scores[at]
-                            if score > threshold:
-                                rank = k - 1
-                                while rank and best_scores[query, rank - 1] < score:
-                                    best_scores[query, rank] = best_scores[query, rank - 1]
-                                    best[query, rank] = best[query, rank - 1]
-                                    rank -= 1
-                                best_scores[query, rank], best[query, rank] = score, document
-                                threshold = best_scores[query, k - 1]
-                                floor = _floor(threshold)
-
-                for place in range(offsets[query], offsets[query + 1]):
-                    if terms[place] < known:
-                        asked[terms[place]] = 0
-    return best, best_scores
+                rows = touched = 0
+                for at in range(offsets[query], ends[query]):
+                    term = terms[at]
+                    work.asked[term] = 1
+                    for level in range(2):
+                        work.rows[rows] = block * rows_a_block + index.term_rows[term, level]
+                        rows += index.term_rows[term, level] >= 0
+                    cursors[at], touched = _add_list(index, term, cursors[at], block, work, touched)
+                _scan_block(index, block, rows, work, hits[query])
+                for at in range(touched):
+                    work.sums[work.touched[at]] = 0
+                for at in range(offsets[query], ends[query]):
+                    work.asked[terms[at]] = 0
+    ranked = hits[:, :k][:, ::-1]
+    scores = (ranked >> 32).astype(np.uint32).view(np.float32)
+    return (_LAST - (ranked & _LAST)).astype(np.int32), scores
 
 
 @njit(cache=True, nogil=True)
 def jaccard(
-    index: Postings, terms: np.ndarray, offsets: np.ndarray, documents: np.ndarray
+    index: Postings, terms: np.ndarray, offsets: np.ndarray, sentences: np.ndarray
 ) -> np.ndarray:
-    """The overlap of each query's token set with each of its documents'; NaN for document -1."""
-    overlap = np.full(documents.shape, np.nan)
-    asked = np.zeros(len(index.dense_rows) + 1, np.int32)  # unknown tokens share the last place
-    for query in range(len(documents)):
+    """The overlap of each query's token set with each of its sentences'; NaN for sentence -1."""
+    overlap = np.full(sentences.shape, np.nan)
+    asked = np.zeros(len(index.term_rows) + 1, np.int32)  # unknown tokens share the last place
+    for query in range(len(sentences)):
         tokens = np.minimum(terms[offsets[query] : offsets[query + 1]], len(asked) - 1)
         asked[tokens] = 1
-        for rank, document in enumerate(documents[query]):
-            if document >= 0:
+        for rank, sentence in enumerate(sentences[query]):
+            if sentence >= 0:
+                document = index.documents[sentence]
                 start, end = index.document_offsets[document], index.document_offsets[document + 1]
                 shared = 0
                 for at in range(start, end):

@@ -41,12 +41,17 @@ def _call(builder: Any, name: str, returns: Any, args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
 
 
+def _repeated(builder: Any, byte: Any, width: int) -> Any:
+    index = ir.IntType(32)
+    first = builder.insert_element(ir.Constant(ir.VectorType(_BYTE, width), None), byte, index(0))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, width), None))
+
+
 def _above(builder: Any, vector: Any, floor: Any) -> Any:
     """A bit for each lane that is above `floor`."""
-    width, index = vector.type.count, ir.IntType(32)
-    first = builder.insert_element(ir.Constant(vector.type, None), floor, index(0))
-    floors = builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, width), None))
-    return builder.bitcast(builder.icmp_unsigned(">", vector, floors), ir.IntType(width))
+    width = vector.type.count
+    above = builder.icmp_unsigned(">", vector, _repeated(builder, floor, width))
+    return builder.bitcast(above, ir.IntType(width))
 
 
 @intrinsic
@@ -81,6 +86,24 @@ def add(_: Any, left: Any, right: Any) -> Any:
 
 
 @intrinsic
+def add_where(_: Any, vector: Any, bits: Any, values: Any, place: Any) -> Any:
+    """Adds `values.flat[place]` to the lanes that are set in that value's `WIDTH` of the `bits`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        def load_as(kind: Any, argument: int) -> Any:
+            data = context.make_array(signature.args[argument])(context, builder, args[argument]).data
+            typed = builder.bitcast(data, kind.as_pointer())
+            return builder.load(builder.gep(typed, [args[3]], source_etype=kind), align=1)
+
+        chosen, byte = load_as(ir.VectorType(ir.IntType(1), WIDTH), 1), load_as(_BYTE, 2)
+        addends = [args[0], _repeated(builder, byte, WIDTH)]
+        added = _call(builder, f"llvm.uadd.sat.v{WIDTH}i8", _VECTOR, addends)
+        return builder.select(chosen, added, args[0])
+
+    return _lanes(_lanes, bits, values, types.intp), emit
+
+
+@intrinsic
 def any_above(_: Any, vector: Any, floor: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         # Folding the vector to its maxima first leaves one comparison instead of several.
@@ -112,3 +135,15 @@ def lowest_bit(_: Any, mask: Any) -> Any:
         return builder.cttz(args[0], cgutils.true_bit)
 
     return types.int64(types.int64), emit
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Starts to bring `array[place]` into the cache, and does not wait."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, args, 1), _BYTE.as_pointer())
+        read, keep, data = map(ir.IntType(32), (0, 3, 1))
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, read, keep, data])
+
+    return types.void(array, types.intp), emit
