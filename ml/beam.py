@@ -7,10 +7,11 @@ from torch import Tensor
 from torch.nn.functional import pad
 
 from ml.models.decoder import Decoder, Source
+from ml.models.softmax import Softmax
 from ml.vocabulary import END, START
 
 _NEVER = -torch.inf
-_BLOCK = 64  # words
+_GROUP = 16  # scores
 
 
 class Hypothesis(NamedTuple):
@@ -18,28 +19,46 @@ class Hypothesis(NamedTuple):
     ids: list[int]
 
 
-def best_continuations(
-    totals: Tensor, log_probabilities: Tensor, width: int
-) -> tuple[Tensor, Tensor, Tensor]:
-    """The new total, beam and word [rows, width] of each row's best ways to go on, best first.
+def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """As `scores.topk(k)` for [rows, n], but a place beyond the last scores -inf.
 
-    They lie in the `width` blocks of words with the highest maxima, and a maximum is far cheaper to
-    find than a top k.
+    The best lie in the `k` groups with the highest maxima, which are far cheaper to find.
     """
-    rows, beams, words = log_probabilities.shape
-    blocks = pad(log_probabilities, (0, -words % _BLOCK), value=_NEVER).view(
-        rows, beams, -1, _BLOCK
-    )
-    maxima = (blocks.amax(3) + totals[:, :, None]).flatten(1)
-    chosen = maxima.topk(min(width, maxima.shape[1]), sorted=False).indices
-    beam, block = chosen // blocks.shape[2], chosen % blocks.shape[2]
-    row = torch.arange(rows, device=totals.device)[:, None]
-    candidates = (blocks[row, beam, block] + totals[row, beam, None]).flatten(1)
-    best, places = candidates.topk(min(width, beams * words))
-    which = places // _BLOCK
-    # Padding is chosen only when nothing else is left, and then its beam is dead.
-    word = (block[row, which] * _BLOCK + places % _BLOCK).clamp(max=words - 1)
-    return best, beam[row, which], word
+    rows, size = scores.shape
+    groups = max(k, -(-size // _GROUP))
+    grouped = pad(scores, (0, groups * _GROUP - size), value=_NEVER).view(rows, _GROUP, groups)
+    chosen = grouped.amax(1).topk(k, sorted=False).indices
+    best, among = grouped.gather(2, chosen[:, None].expand(-1, _GROUP, -1)).flatten(1).topk(k)
+    return best, (among // k * groups + chosen.gather(1, among % k)).clamp(max=size - 1)
+
+
+def best_continuations(
+    softmax: Softmax, features: Tensor, totals: Tensor, width: int
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The new total, beam and word [rows, width] of each row's best ways to go on, best first, and
+    the total [rows, beams] of ending instead.
+
+    No word of a tail is likelier than the tail, so most beams never need their tails.
+    """
+    head = softmax.head(features).log_softmax(2).add_(totals[:, :, None])
+    ending, gates = head[:, :, END].clone(), head[:, :, softmax.common :].clone()
+    head[:, :, : END + 1] = head[:, :, softmax.common :] = _NEVER  # special tokens, and the tails
+    best, places = top(head.flatten(1), width)
+    beam, word = places // head.shape[2], places % head.shape[2]
+    for gate, tail, (start, _) in zip(gates.unbind(2), softmax.tails, softmax.spans, strict=True):
+        rows, beams = (gate > best[:, -1:]).nonzero(as_tuple=True)
+        scores, gate = tail(features[rows, beams]).log_softmax(1), gate[rows, beams]
+        kept = (scores.amax(1) + gate > best[rows, -1]).nonzero()[:, 0]
+        if not len(kept):
+            continue
+        offers = best.new_full((*totals.shape, width), _NEVER)
+        words = torch.zeros_like(offers, dtype=torch.long)
+        (scores, places), at = top(scores[kept], width), (rows[kept], beams[kept])
+        offers[at], words[at] = scores + gate[kept, None], places + start
+        best, places = torch.cat([best, offers.flatten(1)], 1).topk(width)
+        beam = torch.where(places < width, beam.gather(1, places % width), places // width - 1)
+        word = torch.cat([word, words.flatten(1)], 1).gather(1, places)
+    return best, beam, word.clamp(max=softmax.words - 1), ending
 
 
 @torch.inference_mode()
@@ -59,10 +78,8 @@ def beam_search(
     totals = torch.zeros(count, 1, device=device)  # [rows, beams]
 
     for length in range(1, max_tokens + 2):
-        log_probabilities, states = decoder.step(source, ids[:, :, -1], states)
-        ending = totals + log_probabilities[:, :, END]
-        log_probabilities[:, :, : END + 1] = _NEVER  # the special tokens
-        totals, beams, words = best_continuations(totals, log_probabilities, width)
+        features, states = decoder.step(source, ids[:, :, -1], states)
+        totals, beams, words, ending = best_continuations(decoder.softmax, features, totals, width)
         penalty = length**length_penalty
 
         if length > 1:  # a beam ends if that is as likely as a continuation that is kept

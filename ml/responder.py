@@ -21,6 +21,7 @@ from ml.writing import write
 MAX_CONTEXT_TOKENS = 200  # of a longer message, the end is answered
 MAX_CONTEXT_CHARACTERS = 10_000
 _BEAMS_AT_ONCE = {"cpu": 640, "mps": 640, "cuda": 10_240}
+_BATCHES_SORTED = 16
 
 
 @dataclass(frozen=True)
@@ -91,17 +92,28 @@ class Responder:
             )
             raise UserError(f"This model has no {lacking[0]} network. {cure}")
         size = max(1, _BEAMS_AT_ONCE[self.device.type] // self.proposer.beams(recipe, top))
-        for start in range(0, len(texts), size):
+        # A baseline attends to the context, so there a batch of like lengths saves padding.
+        window = size * (1 if recipe.retrieves else _BATCHES_SORTED)
+        for start in range(0, len(texts), window):
             contexts = [
                 " ".join(tokenize(text[-MAX_CONTEXT_CHARACTERS:])[-MAX_CONTEXT_TOKENS:])
-                for text in texts[start : start + size]
+                for text in texts[start : start + window]
             ]
-            for candidates in self.proposer.propose(contexts, recipe, top):
-                different: dict[str, Candidate] = {}
-                for candidate in candidates:
-                    different.setdefault(candidate.tokens, candidate)
-                replies = [self._reply(each, system) for each in islice(different.values(), top)]
-                yield replies or [self._fallback(system)]
+            order = sorted(range(len(contexts)), key=lambda place: contexts[place].count(" "))
+            groups: dict[int, list[Candidate]] = {}
+            for first in range(0, len(order), size):
+                places = order[first : first + size]
+                proposed = self.proposer.propose([contexts[at] for at in places], recipe, top)
+                groups.update(zip(places, proposed, strict=True))
+            for place in range(len(contexts)):
+                yield self._replies(groups[place], system, top)
+
+    def _replies(self, candidates: list[Candidate], system: str, top: int) -> list[Reply]:
+        different: dict[str, Candidate] = {}
+        for candidate in candidates:
+            different.setdefault(candidate.tokens, candidate)
+        replies = [self._reply(each, system) for each in islice(different.values(), top)]
+        return replies or [self._fallback(system)]
 
     def _reply(self, candidate: Candidate, system: str) -> Reply:
         prototype = candidate.prototype

@@ -23,7 +23,7 @@ def timed(*arguments: Any, **options: Any) -> Any:
 
 Inference._translate = timed
 options = {"model": model, "src": contexts, "output": replies, "beam_size": beam}
-options |= {"min_length": steps, "max_length": steps, "batch_size": __import__("os").environ.get("B",20)}
+options |= {"min_length": steps, "max_length": steps, "batch_size": 20}
 sys.argv = ["translate", *(f"--{name}={value}" for name, value in options.items())]
 main()
 lengths = [len(line.split()) for line in replies.read_text("utf-8").splitlines()]

@@ -1,4 +1,4 @@
-"""Times a peer's search on one core, over ready-made tokens: PEER FOLDER.
+"""Times a peer's search over ready-made tokens: PEER FOLDER THREADS.
 
 It indexes once. Then each line of its input asks for a round, and it prints that round's rates.
 """
@@ -14,12 +14,12 @@ import numpy as np
 import tantivy
 
 Search = Callable[[list[list[str]]], list[list[int]]]
-name, folder = sys.argv[1], Path(sys.argv[2])
+name, folder, threads = sys.argv[1], Path(sys.argv[2]), int(sys.argv[3])
 documents, queries, top, alone = json.loads((folder / "task.json").read_bytes())
 
 
 def with_bm25s() -> Search:
-    options = {"k": top, "n_threads": 1, "show_progress": False}
+    options = {"k": top, "n_threads": threads, "show_progress": False}
     engine = bm25s.BM25(k1=1.2, b=0.75, backend="numba")
     engine.index(documents, show_progress=False)
     # Its own formula weighs rare words differently. Given Whoosh's weights, it must score as we do.

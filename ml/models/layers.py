@@ -51,8 +51,10 @@ class Attention(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """Pooled values [B, T, value] and weights [B, T, S]; zeros where `mask` [B, S] is empty."""
         energy = (self.query(queries)[:, :, None] + keys[:, None]).tanh_()
-        # A CPU is slow at a product with one column.
-        energy = energy @ self.v if energy.is_cuda else (energy * self.v.to(energy.dtype)).sum(3)
+        if energy.requires_grad and not energy.is_cuda:  # a CPU is slow at that product's gradient
+            energy = (energy * self.v.to(energy.dtype)).sum(3)
+        else:
+            energy = energy @ self.v
         # A finite fill, because a softmax over nothing but -inf has NaN gradients.
         weights = energy.float().masked_fill(~mask[:, None], -1e9).softmax(2) * mask[:, None]
         # In float32: for bfloat16 a CPU would compile, and keep, a kernel for every T and S.

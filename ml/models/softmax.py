@@ -51,7 +51,7 @@ class Softmax(nn.Module):
         super().__init__()
         cutoffs = _CUTOFFS if settings.softmax == "adaptive" else ()
         bounds = [*(cutoff for cutoff in cutoffs if cutoff < words), words]
-        self.common, self.spans = bounds[0], list(pairwise(bounds))
+        self.words, self.common, self.spans = words, bounds[0], list(pairwise(bounds))
         self.head = nn.Linear(width, self.common + len(self.spans))
         self.tails = nn.ModuleList(
             nn.Sequential(

@@ -58,8 +58,8 @@ def _add_list(
         work.term_peaks[chunk] = peak
         at += np.uint64(1)
     if peak:
-        for chunk in range(lanes.WIDTH):
-            work.peaks[chunk] = max(work.peaks[chunk], work.term_peaks[chunk])
+        for each in range(lanes.WIDTH):
+            work.peaks[each] = max(work.peaks[each], work.term_peaks[each])
         lanes.store(work.term_peaks, 0, lanes.zeros())
     return at, touched
 

@@ -91,7 +91,9 @@ def add_where(_: Any, vector: Any, bits: Any, values: Any, place: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def load_as(kind: Any, argument: int) -> Any:
-            data = context.make_array(signature.args[argument])(context, builder, args[argument]).data
+            data = context.make_array(signature.args[argument])(
+                context, builder, args[argument]
+            ).data
             typed = builder.bitcast(data, kind.as_pointer())
             return builder.load(builder.gep(typed, [args[3]], source_etype=kind), align=1)
 
@@ -142,7 +144,9 @@ def prefetch(_: Any, array: Any, place: Any) -> Any:
     """Starts to bring `array[place]` into the cache, and does not wait."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, args, 1), _BYTE.as_pointer())
+        address = builder.bitcast(
+            _address(context, builder, signature, args, 1), _BYTE.as_pointer()
+        )
         read, keep, data = map(ir.IntType(32), (0, 3, 1))
         _call(builder, "llvm.prefetch.p0", ir.VoidType(), [address, read, keep, data])
 

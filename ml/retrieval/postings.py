@@ -46,7 +46,9 @@ def lay_out(sentences: Ragged, searchable: np.ndarray) -> Postings:
     groups = Ragged(members, _equal_runs(sentences.values, sentences.offsets, members))
     groups = groups.take(_sample_first(len(groups)))
     documents = np.empty(len(sentences), np.int32)
-    documents[groups.values] = np.arange(len(groups), dtype=np.int32).repeat(np.diff(groups.offsets))
+    documents[groups.values] = np.arange(len(groups), dtype=np.int32).repeat(
+        np.diff(groups.offsets)
+    )
 
     first = groups.values[groups.offsets[:-1]]
     terms, counts, offsets = distinct(sentences.values, sentences.offsets, first)
@@ -173,5 +175,5 @@ def _invert(
                 if level or counts[place] == 1:
                     chunks[lane // CHUNK] = max(chunks[lane // CHUNK], left)
                     break
-                left = max(left - np.int64(chunks[lane // CHUNK]), 1)
+                left -= min(left - 1, chunks[lane // CHUNK])
     return bits, row_bytes, listed, list_bytes

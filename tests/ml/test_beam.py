@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from ml.beam import beam_search, best_continuations
 from ml.models.editor import Editor
+from ml.models.softmax import Softmax
 from ml.settings import ModelSettings
 from ml.vocabulary import END, UNK
 
@@ -23,14 +24,22 @@ def source_of(editor, *contexts):
     return editor.edit(ids, torch.full((len(ids), 1), 5), ids).source
 
 
-@given(st.integers(1, 5), st.integers(1, 300), st.integers(1, 200))
-def test_searching_by_blocks_finds_the_exact_top(beams, words, width):
-    torch.manual_seed(words)
-    totals, log_probabilities = torch.randn(2, beams), torch.randn(2, beams, words)
-    best, beam, word = best_continuations(totals, log_probabilities, width)
-    every = totals[:, :, None] + log_probabilities
-    assert torch.equal(best, every.flatten(1).sort(descending=True).values[:, :width])
-    assert torch.equal(best, every[[[0], [1]], beam, word])
+@given(st.integers(1, 5), st.sampled_from([6, 90, 601, 700, 3001, 4000]), st.integers(1, 200))
+@torch.no_grad()
+def test_skipping_tails_and_groups_finds_the_exact_top(beams, words, width):
+    torch.manual_seed(width)
+    softmax = Softmax(16, words, ModelSettings())
+    softmax.head.bias[softmax.common :] += 5  # so that the tails often win
+    features, totals = 6 * torch.randn(3, beams, 16), torch.randn(3, beams)
+    best, beam, word, ending = best_continuations(softmax, features, totals, width)
+    every = totals[:, :, None] + softmax(features)
+    torch.testing.assert_close(ending, every[:, :, END])
+    every[:, :, : END + 1] = -torch.inf
+    expected = every.flatten(1).sort(descending=True).values[:, :width]
+    torch.testing.assert_close(best[:, : expected.shape[1]], expected)
+    alive = best > -torch.inf
+    assert alive.sum() == (expected > -torch.inf).sum()
+    torch.testing.assert_close(best[alive], every[[[0], [1], [2]], beam, word][alive])
 
 
 @pytest.mark.parametrize("end_bias", [50, -50])

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from whoosh.util.numeric import byte_to_length, length_to_byte
 
 from ml.errors import UserError
-from ml.retrieval import bm25, kernel
+from ml.retrieval import bm25, kernel, postings
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.retrieval.whoosh_index import WhooshIndex
@@ -35,10 +35,12 @@ def zipf_sentences(count, seed):
 
 def exhaustive(index, query, k):
     """The plain version of the kernel: score every document."""
-    postings, asked = index.postings, index.terms.encode([query]).values
-    owners = np.repeat(np.arange(len(index)), np.diff(postings.document_offsets))
-    scores = np.zeros(len(index), np.float32)
-    np.add.at(scores, owners, postings.document_scores * np.isin(postings.document_terms, asked))
+    arrays, asked = index.postings, index.terms.encode([query]).values
+    sizes = np.diff(arrays.document_offsets)
+    scores = np.zeros(len(sizes), np.float32)
+    matched = np.isin(arrays.document_terms, asked)
+    np.add.at(scores, np.arange(len(sizes)).repeat(sizes)[matched], arrays.document_scores[matched])
+    scores = scores[arrays.documents]
     rows = np.argsort(-scores, kind="stable")[:k]
     return np.where(scores[rows] > 0, rows, -1), scores[rows]
 
@@ -64,12 +66,14 @@ def test_scores_equal_whoosh_where_rare_words_have_postings(tmp_path):
 def test_kernel_equals_exhaustive_search_across_blocks_and_groups(tmp_path):
     # So many copies of a long, rare sentence that byte sums saturate above the 30th score.
     rare = " ".join(f"w{number}" for number in range(30))
-    documents = [rare + " extra"] * 40 + zipf_sentences(2 * kernel.BLOCK + 77, 2) + [rare] * 5
-    queries = [*zipf_sentences(kernel.GROUP + 20, 3), rare, "unknown", ""]
+    documents = [rare + " extra"] * 40 + zipf_sentences(postings.BLOCK + 9000, 2) + [rare] * 5
+    documents += documents[100:400] * 3  # equal sentences tie, and the earliest wins
+    queries = [*zipf_sentences(kernel.GROUP, 3), *documents[100:120], rare, "unknown", ""]
     Index.build(documents).save(tmp_path)
     index = Index.load(tmp_path)
     found = index.search(queries, 30)
-    assert found.scores[-3, -1] * kernel.STEPS > 255
+    assert len(index.postings.row_bits) == 2
+    assert found.scores[-3, -1] * postings.STEPS > 255
     for number in range(kernel.GROUP - 60, len(queries)):
         rows, scores = exhaustive(index, queries[number], 30)
         assert found.rows[number].tolist() == rows.tolist()
