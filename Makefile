@@ -28,7 +28,9 @@ java:
 # CORPORA is a list of files of pairs. See docs/performance.md.
 bench: .venv/installed .venv-peers/installed
 	$(BIN)/python -m benchmarks.search $(CORPORA)
-	$(BIN)/python -m benchmarks.training $(firstword $(CORPORA))
+	$(BIN)/python -m benchmarks.mining $(CORPORA)
+	$(BIN)/python -m benchmarks.decoding $(CORPORA)
+	$(BIN)/python -m benchmarks.training $(CORPORA)
 
 # OpenNMT-py pins an old torch, so it is installed without its requirements.
 .venv-peers/installed: benchmarks/peers/requirements.txt

@@ -1,11 +1,13 @@
 """The user's files in `crawl/`, which the pipeline never changes."""
 
 import hashlib
+import re
 import shutil
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 
 import tomlkit
@@ -13,6 +15,7 @@ import tomlkit
 from assets.home import Home
 from ml.atomic import atomic
 from ml.errors import UserError
+from spark_jobs.file_names import files_in, partner_of
 from spark_jobs.settings import ReadOptions
 
 QUIET_SECONDS = 5
@@ -20,11 +23,8 @@ _PAUSED_SECONDS = 600  # a logger may keep its file open for good
 
 
 def crawl_files(home: Home) -> list[str]:
-    """Their names, which are the partitions of `cleaned_pairs`. Hidden files are passed over."""
-    names = (path.relative_to(home.crawl) for path in home.crawl.rglob("*") if path.is_file())
-    return sorted(
-        name.as_posix() for name in names if not any(part.startswith(".") for part in name.parts)
-    )
+    """Their names, which are the partitions of `cleaned_pairs`."""
+    return sorted(path.relative_to(home.crawl).as_posix() for path in files_in(home.crawl))
 
 
 def file_states(home: Home) -> dict[str, tuple[int, float]]:
@@ -60,39 +60,45 @@ def _digest(path: Path, *_unchanged_while: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def add_files(home: Home, paths: Sequence[Path], options: ReadOptions) -> list[tuple[str, int]]:
+def add_files(home: Home, names: Sequence[Path], options: ReadOptions) -> list[tuple[str, int]]:
     """Check every file, then copy them all. Returns each one's name in `crawl/` and its pairs."""
-    from spark_jobs.readers import PairFile
+    from spark_jobs.readers import open_files
 
     home.settings()  # a wrong setting is reported before anything is copied
-    counts = [sum(map(len, PairFile(path, options).batches())) for path in paths]
+    files = open_files(names, options)
+    counts = [sum(map(len, file.batches())) for file in files]
     chosen = {key: value for key, value in asdict(options).items() if value}
     with home.editing_settings() as settings:
         before = crawl_files(home)
-        names = [_copy(home, path) for path in paths]
-        for name in names:
+        copies = [_copy(home, file.path, file.partner) for file in files]
+        for name in chain(*copies):
             if chosen:
                 settings.setdefault("files", tomlkit.table(is_super_table=True))[name] = chosen
             elif name not in before:  # what is remembered was for a file that is gone
                 settings.get("files", {}).pop(name, None)
-    return list(zip(names, counts, strict=True))
+    return [(copied[0], count) for copied, count in zip(copies, counts, strict=True)]
 
 
-def _names_for(path: Path) -> Iterator[str]:
-    """Lazily, so that the file is hashed only if its own name is taken."""
-    stem, dot, ending = path.name.lstrip(".").partition(".")
-    yield stem + dot + ending
-    yield f"{stem}-{digest(path)[:8]}{dot}{ending}"
-
-
-def _copy(home: Home, path: Path) -> str:
+def _copy(home: Home, path: Path, partner: Path | None) -> list[str]:
     """Another file of the same name is never replaced: the new one's name gets its digest."""
-    for name in _names_for(path):
-        target = home.crawl / name
-        if not target.exists():
-            with atomic(target) as draft:
-                shutil.copyfile(path, draft)
-            return name
-        if target.is_file() and digest(target) == digest(path):
-            return name
-    raise UserError(f"{home.crawl} already has other files by the name of {path}. Rename it.")
+    paths = [path, partner] if partner else [path]
+    names = [each.name.lstrip(".") for each in paths]
+    if partner and partner != partner_of(path):  # in crawl/, only their names can pair them
+        names = [f"{names[0]}.src", f"{names[0]}.tgt"]
+
+    def are_free(names: list[str]) -> bool:
+        return all(
+            not target.exists() or (target.is_file() and digest(target) == digest(source))
+            for source, target in zip(paths, map(home.crawl.joinpath, names), strict=True)
+        )
+
+    if not are_free(names):
+        suffix = "".join(digest(each)[:8] for each in paths)
+        names = [re.sub(r"\.|$", rf"-{suffix}\g<0>", name, count=1) for name in names]
+    if not are_free(names):
+        raise UserError(f"{home.crawl} already has other files by the name of {path}. Rename it.")
+    for source, name in zip(paths, names, strict=True):
+        if not (home.crawl / name).exists():
+            with atomic(home.crawl / name) as draft:
+                shutil.copyfile(source, draft)
+    return names

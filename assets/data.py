@@ -15,7 +15,6 @@ from ml.corpus import Side
 from ml.retrieval.mining import require_quadruples
 from spark_jobs.cleaning import clean_file
 from spark_jobs.mining import build_quadruples
-from spark_jobs.readers import PairFile
 from spark_jobs.session import spark_session
 from spark_jobs.splitting import build_corpus
 
@@ -28,11 +27,10 @@ def _spark(build: Build) -> AbstractContextManager[SparkSession]:
 
 @stored_asset("data", kinds={"spark", "parquet"})
 def cleaned_pairs(build: Build) -> Facts:
-    """One crawl file's pairs, cleaned and tokenised, with a reason for each one dropped."""
-    name, settings = str(build.key.partition), build.settings
-    file = PairFile(build.graph.home.crawl / name, build.graph.read_options(name))
+    """One crawl file's pairs, cleaned, masked and tokenised, with a reason for each one dropped."""
+    file, rules = build.graph.crawl_file(str(build.key.partition)), build.graph.rules()
     with _spark(build) as spark:
-        return clean_file(spark, file, settings.corpus.max_words, build.folder)
+        return clean_file(spark, file, rules, build.folder)
 
 
 @stored_asset("data", kinds={"spark", "parquet"})

@@ -10,8 +10,9 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from assets.graph import Graph
+from assets.withholding import withheld
 from ml.atomic import atomic, require_unused
-from ml.corpus import Corpus
+from ml.corpus import WITHHELD, Corpus
 from ml.errors import UserError, unknown
 
 REPLIES_FILE = "replies.parquet"
@@ -28,7 +29,9 @@ _QUADRUPLES = pa.schema(
 
 def _corpus(graph: Graph, path: Path) -> None:
     pairs = ds.dataset(graph.latest("corpus").folder)
-    with pq.ParquetWriter(path, pairs.schema.remove_metadata(), compression="zstd") as writer:
+    blocked, forgotten = withheld(graph.home, graph.settings)
+    schema = pairs.schema.with_metadata({WITHHELD: (blocked | forgotten).to_json()})
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for batch in pairs.to_batches():
             writer.write_batch(batch)
 

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 from assets.crawl import crawl_files, digest
 from assets.home import Home
@@ -17,10 +17,16 @@ from assets.specs import (
     requested_by,
 )
 from assets.store import Key, Output, Recipe, Store
+from assets.withholding import Forgotten, blocklist_file, withheld
 from ml.errors import UserError, unknown
 from ml.extras import has_relevance
 from ml.progress import log
+from spark_jobs.file_names import partner_of
 from spark_jobs.settings import ReadOptions
+
+if TYPE_CHECKING:
+    from spark_jobs.readers import PairFile
+    from spark_jobs.screening import Rules
 
 
 class Status(NamedTuple):
@@ -75,6 +81,26 @@ class Graph:
         given = self.settings.evaluation.vectors
         return self.home.path / Path(given).expanduser() if given else None
 
+    def withholding(self) -> dict[str, str]:
+        """The versions of the files that say what is kept out."""
+        blocklist, versions = blocklist_file(self.home, self.settings), {}
+        if blocklist:
+            versions["the blocklist"] = digest(blocklist) if blocklist.is_file() else ""
+        if self.home.forgotten_file.exists():
+            versions["what is forgotten"] = Forgotten.load(self.home).version
+        return versions
+
+    def rules(self) -> "Rules":
+        from spark_jobs.screening import Rules
+
+        settings = self.settings
+        return Rules(settings.corpus.max_words, settings.cleaning, *withheld(self.home, settings))
+
+    def crawl_file(self, name: str) -> "PairFile":
+        from spark_jobs.readers import PairFile
+
+        return PairFile(self.home.crawl / name, self.read_options(name))
+
     def recipe(self, key: Key) -> Recipe:
         spec = ASSETS[key.asset]
         settings: dict[str, Any] = self.settings.pick(*spec.settings)
@@ -84,6 +110,9 @@ class Graph:
             name = str(key.partition)
             settings |= asdict(self.read_options(name))
             inputs["the file"] = digest(self.home.crawl / name)
+            if partner := partner_of(self.home.crawl / name):
+                inputs[partner.name] = digest(partner)
+            inputs |= self.withholding()
         if key.asset == "word_vectors" and (file := self.vectors_file()):
             inputs["the vectors file"] = digest(file) if file.is_file() else ""
         if settings.get("evaluation.encoder", "none") != "none":

@@ -64,6 +64,10 @@ class Home:
         return self.path / "ratings" / "ratings.parquet"
 
     @property
+    def forgotten_file(self) -> Path:
+        return self.path / "forgotten.json"
+
+    @property
     def mlflow(self) -> Path:
         return self.path / "mlflow"
 

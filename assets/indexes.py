@@ -3,6 +3,7 @@
 from assets.build import Build, Facts
 from assets.checks import Check, agrees_with_whoosh, no_held_out_pair_is_indexed
 from assets.stored_asset import stored_asset
+from assets.withholding import withheld
 from ml.corpus import PAIR_COLUMNS
 from ml.evaluation.vectors import WordVectors
 from ml.retrieval.engines import build_index
@@ -14,15 +15,17 @@ from ml.training.encoded import EncodedCorpus
 @stored_asset("indexes", no_held_out_pair_is_indexed)
 def response_index(build: Build) -> Facts:
     """BM25 over training responses, which finds the prototypes to train on."""
-    pairs = build.corpus.read(PAIR_COLUMNS, "train")
-    index = build_index(pairs, "response", build.settings.retrieval, build.folder)
+    index = build_index(build.corpus, "response", build.settings.retrieval, build.folder)
     return {"pairs": len(index), "terms": len(index.terms)}
 
 
 @stored_asset("indexes", no_held_out_pair_is_indexed)
 def context_index(build: Build) -> Facts:
     """The training pairs, and BM25 over their contexts, which finds prototypes to reply from."""
-    index = build_prototypes(build.corpus, build.settings.retrieval, build.folder)
+    blocked, forgotten = withheld(build.graph.home, build.settings)
+    index = build_prototypes(
+        build.corpus, build.settings.retrieval, build.folder, blocked | forgotten
+    )
     return {"pairs": len(index), "terms": len(index.terms)}
 
 

@@ -17,13 +17,14 @@ from ml.progress import log
 def judge_of(graph: Graph, pairs: pa.Table) -> tuple[Judge, str]:
     """For held-out pairs, with what a report says of its sentence encoder."""
     corpus = Corpus(graph.store.require("corpus").folder)
-    written, tokens = corpus.read(["response", "response_tokens"], "train").columns
-    relevance, encoder = _relevance(graph, written[:SAMPLE].to_pylist())
+    relevance, encoder = _relevance(
+        graph, corpus.first(SAMPLE, ["response"])["response"].to_pylist()
+    )
     judge = Judge(
         pairs["response"].to_pylist(),
         _dialogues(graph, pairs["pair_id"]).to_numpy(),
         WordVectors.load(graph.store.require("word_vectors").folder),
-        tokens,
+        corpus.tokens("response", "train"),
         pairs["context"].to_pylist(),
         relevance,
     )

@@ -20,8 +20,12 @@ from ml.rating.sheets import Answer, read_sheet, write_sheet
 from ml.systems import ABLATIONS, DEFAULT_SYSTEM, system_named
 
 
+def key_files(home: Home) -> list[Path]:
+    return sorted(home.ratings_file.parent.glob("key-*.parquet"))
+
+
 def read_keys(home: Home) -> list[pa.Table]:
-    return [*map(pq.read_table, sorted(home.ratings_file.parent.glob("key-*.parquet")))]
+    return [*map(pq.read_table, key_files(home))]
 
 
 def read_ratings(home: Home) -> dict[str, int]:

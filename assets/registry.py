@@ -140,10 +140,17 @@ def _drop_old_versions(graph: Graph, made: str) -> None:
         stored = client.get_model_version(MODEL, str(each.number))
         if not (each.aliases or "promoted" in stored.tags):
             log.info(f"removing version {each.number}: registry.keep is {keep}")
-            model = client.get_logged_model(str(stored.source).removeprefix("models:/"))
-            client.delete_model_version(MODEL, str(each.number))
-            get_artifact_repository(model.artifact_location).delete_artifacts()
-            client.delete_logged_model(model.model_id)
+            delete(each)
+
+
+def delete(version: Version) -> None:
+    """With its files."""
+    client, number = mlflow.MlflowClient(), str(version.number)
+    source = str(client.get_model_version(MODEL, number).source)
+    model = client.get_logged_model(source.removeprefix("models:/"))
+    client.delete_model_version(MODEL, number)
+    get_artifact_repository(model.artifact_location).delete_artifacts()
+    client.delete_logged_model(model.model_id)
 
 
 def promote(version: Version) -> None:

@@ -26,6 +26,7 @@ class RegistrySettings(method.Section):
 class Settings:
     preset: str
     files: dict[str, data.ReadOptions]  # by name in crawl/
+    cleaning: data.CleaningSettings
     corpus: data.CorpusSettings
     retrieval: method.RetrievalSettings
     mining: method.MiningSettings

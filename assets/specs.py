@@ -32,11 +32,13 @@ _MODEL_PARTS = ("context_index", "vocabulary", "editor", "matcher", *BASELINE_NE
 # In the order that `protoedit run` builds them: Spark's work first, and Whoosh last, so that
 # training waits for neither.
 ASSETS = {
-    "cleaned_pairs": Spec((), ("corpus.max_words",)),
+    "cleaned_pairs": Spec(
+        (), ("corpus.max_words", "cleaning.mask", "cleaning.strip_markup"), code="2"
+    ),
     "corpus": Spec(("cleaned_pairs",), ("corpus",)),
-    "response_index": Spec(("corpus",), ("retrieval",)),
+    "response_index": Spec(("corpus",), ("retrieval",), code="2"),
     "quadruples": Spec(("corpus", "response_index"), ("mining",)),
-    "context_index": Spec(("corpus",), ("retrieval",)),
+    "context_index": Spec(("corpus",), ("retrieval",), code="2"),
     "context_quadruples": Spec(
         ("corpus", "context_index"), ("mining.top",), on_request="--ablations"
     ),

@@ -119,6 +119,17 @@ class Store:
             if place.is_dir() and unquote(place.name) not in partitions:
                 shutil.rmtree(place)
 
+    def keep_builds(self, asset: str, keys: list[Key]) -> None:
+        """Remove all of an asset's builds but the current ones of `keys`."""
+        kept = {output.folder for key in keys if (output := self.current(key))}
+        places = {folder.parent for folder in kept}
+        for place in {self.root / asset, *places}:
+            for path in place.glob("*"):
+                if path.is_dir() and path not in kept | places:
+                    shutil.rmtree(path)
+        if not kept:
+            (self.root / asset / _CURRENT).unlink(missing_ok=True)
+
     def _place(self, key: Key) -> Path:
         name = (key.partition or "").replace("%", "%25").replace("/", "%2F")
         return self.root / key.asset / name

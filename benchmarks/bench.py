@@ -16,8 +16,8 @@ import pyarrow.compute as pc
 
 from ml.corpus import PAIR_COLUMNS
 from spark_jobs.readers import PairFile
-from spark_jobs.screening import screen
-from spark_jobs.settings import CorpusSettings, ReadOptions
+from spark_jobs.screening import Rules, screen
+from spark_jobs.settings import ReadOptions
 
 ROUNDS = 3
 PROTOEDIT = Path(sys.executable).with_name("protoedit")
@@ -38,7 +38,7 @@ def named_files() -> list[Path]:
 def cleaned_pairs(files: Sequence[Path]) -> pa.Table:
     """Their distinct pairs, in order of their ids."""
     pairs = pa.Table.from_batches(
-        screen(batch, CorpusSettings().max_words)
+        screen(batch, Rules())
         for file in files
         for batch in PairFile(file, ReadOptions()).batches()
     ).filter(pc.field("dropped").is_null())
@@ -70,7 +70,7 @@ def cost_of(*command: object) -> Cost:
             try:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
-                process.wait(0.25)
+                process.wait(0.2)
             except (psutil.NoSuchProcess, psutil.TimeoutExpired):
                 continue
     if process.returncode:

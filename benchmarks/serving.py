@@ -1,4 +1,4 @@
-"""Throughput, latency and memory of `protoedit serve` under steady load.
+"""Latency from Python, and throughput, latency and memory of `protoedit serve` under load.
 
 usage: python -m benchmarks.serving HOME [CLIENTS [SECONDS]]
 """
@@ -17,9 +17,12 @@ import psutil
 
 from assets.home import Home
 from assets.store import Store
+from benchmarks.bench import PROTOEDIT
 from ml.corpus import Corpus
+from ml.responder import Responder
 
 SAMPLES = 10  # of the server's memory
+ALONE = 300  # replies from Python
 
 
 def client(address: str, contexts: list[str], until: float) -> list[tuple[float, int]]:
@@ -32,10 +35,22 @@ def client(address: str, contexts: list[str], until: float) -> list[tuple[float,
     return results
 
 
+def time_python(responder: Responder, contexts: list[str]) -> None:
+    times = []
+    for context in contexts[:ALONE]:
+        started = time.perf_counter()
+        responder.reply(context)
+        times.append(time.perf_counter() - started)
+    median, slow = np.percentile(times[1:], [50, 99]) * 1000
+    print(f"from Python: median {median:.0f} ms, 99th {slow:.0f} ms")
+
+
 def main(home: str, clients: str = "32", seconds: str = "300") -> None:
-    corpus = Corpus(Store(Home.open(Path(home))).require("corpus").folder)
-    contexts = corpus.read(["context"], "validation")["context"].to_pylist()
-    command = [str(Path(sys.executable).with_name("protoedit")), "serve", "--home", home]
+    store = Store(Home.open(Path(home)))
+    pairs = Corpus(store.require("corpus").folder).read(["context"], "validation")
+    contexts = pairs["context"].to_pylist()
+    time_python(Responder.load(store.require("responder").folder), contexts)
+    command = [str(PROTOEDIT), "serve", "--home", home]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
         try:
             address = server.stdout.readline().strip().removeprefix("http://")

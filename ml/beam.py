@@ -1,5 +1,6 @@
 """Batched beam search, for any decoder that can advance by a word."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
@@ -33,7 +34,7 @@ def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 
 def best_continuations(
-    softmax: Softmax, features: Tensor, totals: Tensor, width: int
+    softmax: Softmax, features: Tensor, totals: Tensor, width: int, barred: Tensor
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The new total, beam and word [rows, width] of each row's best ways to go on, best first, and
     the total [rows, beams] of ending instead.
@@ -42,18 +43,19 @@ def best_continuations(
     """
     head = softmax.head(features).log_softmax(2).add_(totals[:, :, None])
     ending, gates = head[:, :, END].clone(), head[:, :, softmax.common :].clone()
-    head[:, :, : END + 1] = head[:, :, softmax.common :] = _NEVER  # special tokens, and the tails
+    head.masked_fill_(pad(barred[: softmax.common], (0, len(softmax.tails)), value=True), _NEVER)
     best, places = top(head.flatten(1), width)
     beam, word = places // head.shape[2], places % head.shape[2]
-    for gate, tail, (start, _) in zip(gates.unbind(2), softmax.tails, softmax.spans, strict=True):
+    for gate, tail, (start, end) in zip(gates.unbind(2), softmax.tails, softmax.spans, strict=True):
         rows, beams = (gate > best[:, -1:]).nonzero(as_tuple=True)
         scores, gate = tail(features[rows, beams]).log_softmax(1), gate[rows, beams]
         kept = (scores.amax(1) + gate > best[rows, -1]).nonzero()[:, 0]
         if not len(kept):
             continue
+        scores = scores[kept].masked_fill_(barred[start:end], _NEVER)
         offers = best.new_full((*totals.shape, width), _NEVER)
         words = torch.zeros_like(offers, dtype=torch.long)
-        (scores, places), at = top(scores[kept], width), (rows[kept], beams[kept])
+        (scores, places), at = top(scores, width), (rows[kept], beams[kept])
         offers[at], words[at] = scores + gate[kept, None], places + start
         best, places = torch.cat([best, offers.flatten(1)], 1).topk(width)
         beam = torch.where(places < width, beam.gather(1, places % width), places // width - 1)
@@ -63,15 +65,24 @@ def best_continuations(
 
 @torch.inference_mode()
 def beam_search(
-    decoder: Decoder, source: Source, width: int, max_tokens: int, length_penalty: float
+    decoder: Decoder,
+    source: Source,
+    width: int,
+    max_tokens: int,
+    length_penalty: float,
+    never: Sequence[int] = (),
 ) -> list[list[Hypothesis]]:
-    """For each source, up to `width` distinct replies, best first. None is empty or holds UNK.
+    """For each source, up to `width` distinct replies, best first.
+
+    None is empty, or holds UNK or an id of `never`.
 
     A source leaves the batch once `width` replies have ended and no open beam scores above the
     best of them. Its replies do not depend on the rest of the batch.
     """
     device, count = source.start.device, len(source.start)
     ended: list[list[Hypothesis]] = [[] for _ in range(count)]
+    barred = torch.zeros(decoder.softmax.words, dtype=torch.bool, device=device)
+    barred[[*range(END + 1), *never]] = True
     open_rows = list(range(count))
     states = source.start[:, None]  # [rows, beams, H]
     ids = torch.full((count, 1, 1), START, device=device)  # [rows, beams, length]
@@ -79,7 +90,9 @@ def beam_search(
 
     for length in range(1, max_tokens + 2):
         features, states = decoder.step(source, ids[:, :, -1], states)
-        totals, beams, words, ending = best_continuations(decoder.softmax, features, totals, width)
+        totals, beams, words, ending = best_continuations(
+            decoder.softmax, features, totals, width, barred
+        )
         penalty = length**length_penalty
 
         if length > 1:  # a beam ends if that is as likely as a continuation that is kept

@@ -17,11 +17,13 @@ from ml.models.editor import Editor
 from ml.models.matcher import Matcher
 from ml.models.network import Network, Pairs
 from ml.models.seq2seq import Seq2Seq
+from ml.phrases import units
 from ml.retrieval.prototypes import Prototype, Prototypes
 from ml.settings import DecodingSettings
 from ml.systems import ABLATIONS, System
+from ml.text import MASKS
 from ml.training.encoded import VOCABULARY
-from ml.vocabulary import Vocabulary
+from ml.vocabulary import END, Vocabulary
 
 _MOST_DRAWS = 50  # of the CVAE's latent, for one context
 NETWORKS: dict[str, type[Network]] = {
@@ -64,6 +66,13 @@ class Proposer:
         }
         if self.networks:
             self.vocabulary = Vocabulary.load(parts["vocabulary"] / VOCABULARY)
+            withheld = prototypes.withheld
+            self.never = [
+                id_
+                for token, id_ in self.vocabulary.ids.items()
+                if token in MASKS
+                or (withheld.phrases and id_ > END and withheld.within(units(token)))
+            ]
 
     def beams(self, system: System, top: int) -> int:
         """How many one context needs."""
@@ -133,6 +142,8 @@ class Proposer:
 
     def _rerank(self, contexts: list[str], groups: Groups) -> Groups:
         """Each group, in the matcher's order and with its scores."""
+        if not any(groups):
+            return groups
         matcher: Matcher = self.networks["matcher"]
         owners = [owner for owner, group in enumerate(groups) for _ in group]
         # Equal candidates are encoded once, so they tie exactly and the better prototype wins.
@@ -150,6 +161,8 @@ class Proposer:
 
     def _by_mutual_information(self, context: str, group: list[Candidate]) -> list[Candidate]:
         """Ranked by log p(R | C) and log p(C | R), each a mean over its tokens (Li et al. 2016)."""
+        if not group:
+            return group
         weight, penalty = self.decoding.mmi_weight, self.decoding.length_penalty
         replies = [each.tokens for each in group]
         loss = self.networks["reverse"](Pairs(*self._encode(replies, [context] * len(group))))
@@ -163,13 +176,18 @@ class Proposer:
         context = self._encode(contexts)[0].repeat_interleave(draws, 0)
         noise = torch.from_numpy(self.rng.standard_normal((len(context), LATENT), np.float32))
         source = cvae.source(context, noise.to(self.device))
-        best = [beam[0] for beam in self._search(cvae.decoder, source, self.decoding.beam)]
-        replies = [Candidate(self._decode(ids), score) for score, ids in best]
-        return [replies[start : start + draws] for start in range(0, len(replies), draws)]
+        beams = self._search(cvae.decoder, source, self.decoding.beam)
+        best = [[Candidate(self._decode(ids), score) for score, ids in beam[:1]] for beam in beams]
+        return [[*chain(*best[start : start + draws])] for start in range(0, len(best), draws)]
 
     def _search(self, decoder: Decoder, source: Source, width: int) -> list[list[Hypothesis]]:
         limits = self.decoding.max_tokens, self.decoding.length_penalty
-        return beam_search(decoder, source, width, *limits)
+        beams = beam_search(decoder, source, width, *limits, self.never)
+        if not (withheld := self.prototypes.withheld):
+            return beams
+        return [
+            [each for each in beam if not withheld.match(self._decode(each.ids))] for beam in beams
+        ]
 
     def _encode(self, *columns: list[str]) -> list[Tensor]:
         """Padded ids for each column. An unknown token has the same id in all of them."""

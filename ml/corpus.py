@@ -1,18 +1,40 @@
 """The corpus table. A pair's *row* is its place in it: training pairs, validation, then test."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
+
+from ml.text import ANY_MASK
 
 SPLITS = ("train", "validation", "test")
 PAIR_COLUMNS = ("pair_id", "context", "response", "context_tokens", "response_tokens")
+WITHHELD = b"withheld"  # in an exported corpus's metadata: what replies must not say
 Side = Literal["context", "response"]
+
+
+def regrouped(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:
+    """In tables of `size` rows, and one of the rest."""
+    waiting = None
+    for table in map(pa.table, batches):
+        waiting = pa.concat_tables([waiting, table]) if waiting else table
+        while len(waiting) >= size:
+            yield waiting[:size]
+            waiting = waiting[size:]
+    if waiting:
+        yield waiting
+
+
+def has_masked_response(pairs: pa.Table) -> np.ndarray:
+    """Of each pair. Such a pair is never a prototype."""
+    return pc.match_substring_regex(pairs["response_tokens"], ANY_MASK).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -31,6 +53,16 @@ class Corpus:
     def read(self, columns: Sequence[str], split: str | None = None) -> pa.Table:
         only = None if split is None else pc.field("split") == split
         return pq.read_table(self.path, columns=list(columns), filters=only)
+
+    def batches(self, columns: Sequence[str], split: str) -> Iterator[pa.RecordBatch]:
+        """As `read`, a little at a time."""
+        for part in ds.dataset(self.path).files:
+            for batch in pq.ParquetFile(part).iter_batches(columns=[*columns, "split"]):
+                yield batch.filter(pc.field("split") == split).select(columns)
+
+    def first(self, count: int, columns: Sequence[str]) -> pa.Table:
+        """Of the training pairs. They are in order of a hash, so these are a fair sample."""
+        return next(regrouped(self.batches(columns, "train"), count))
 
     def tokens(self, side: Side, split: str | None = None) -> pa.ChunkedArray:
         return self.read([f"{side}_tokens"], split).column(0)

@@ -13,7 +13,7 @@ from ml.retrieval.engines import PAIR_IDS, WHOOSH_FOLDER
 from ml.settings import DecodingSettings
 from ml.systems import BASELINE_NETWORKS
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "model.json"
 PARTS = ("prototypes", "vocabulary", "editor", "matcher")
 CHECKPOINTS = "checkpoints"  # inside a network's folder: its last epochs' weights
@@ -55,6 +55,10 @@ def seen_pair_ids(folder: Path) -> pa.Array:
     """Of the pairs that a model was trained on or has indexed."""
     files = {_trained_on(folder), folder / "prototypes" / PAIR_IDS}
     return pa.concat_tables(map(pq.read_table, files))["pair_id"].unique()
+
+
+def trained_pair_ids(folder: Path) -> pa.ChunkedArray:
+    return pq.read_table(_trained_on(folder))["pair_id"]
 
 
 def _trained_on(folder: Path) -> Path:

@@ -1,15 +1,29 @@
 """The one tokenizer, which serves cleaning, search, training, replies and metrics."""
 
+import re
 import unicodedata
 from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
 HAN = r"\p{Han}"
-_LETTER = rf"[[\p{{L}}\p{{N}}]--{HAN}]"
-_LETTERS = rf"{_LETTER}[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--{HAN}]*+"
-# An apostrophe or hyphen inside a word, and a separator inside a number, do not end it.
-_TOKEN = rf"{_LETTERS}(?:(?:['\-]|(?<=\d)[.,:](?=\d)){_LETTERS})*+|{HAN}++|\.{{2,}}+|(?=\S)\X"
+MASKS = EMAIL, PHONE, CARD, IP, KEY = "<email>", "<phone>", "<card>", "<ip>", "<key>"
+ANY_MASK = "|".join(MASKS)
+
+
+def _token(first: str, later: str, others: str) -> str:
+    """An apostrophe or hyphen inside a word, and a separator inside a number, do not end it."""
+    letters = f"{first}{later}*+"
+    word = rf"{letters}(?:(?:['\-]|(?<=\d)[.,:](?=\d)){letters})*+"
+    return rf"{word}|(?i:{ANY_MASK})|\.{{2,}}+|{others}"
+
+
+_TOKEN = _token(
+    rf"[[\p{{L}}\p{{N}}]--{HAN}]",
+    rf"[[\p{{L}}\p{{N}}\p{{M}}\u200c\u200d]--{HAN}]",
+    rf"{HAN}++|(?=\S)\X",
+)
+_ASCII_TOKEN = re.compile(_token("[A-Za-z0-9]", "[A-Za-z0-9]", r"\S"))  # the same, and quicker
 # Terminal colour codes, control characters, halves of surrogate pairs, and marks of no width.
 _INVISIBLE = (
     r"\x1b\[[0-9;]*+[A-Za-z]"
@@ -36,7 +50,7 @@ def clean(text: str) -> str:
 def _split(text: str) -> list[str]:
     """The tokens of cleaned text, in the letter case that they were written in."""
     if text.isascii():
-        return pattern(_TOKEN).findall(text)
+        return _ASCII_TOKEN.findall(text)
     tokens = []
     text = unicodedata.normalize("NFKC", text.translate(PLAIN_QUOTES))
     for token in pattern(_TOKEN).findall(text):
@@ -51,7 +65,14 @@ def _split(text: str) -> list[str]:
 
 def tokenize(text: str) -> list[str]:
     """Lower-case words, punctuation and emoji. No token holds white space."""
-    return " ".join(_split(clean(text))).lower().split()
+    return tokenize_clean(clean(text))
+
+
+def tokenize_clean(text: str) -> list[str]:
+    """The same, of what `clean` gave."""
+    if text.isascii():
+        return _split(text.lower())
+    return " ".join(_split(text)).lower().split()
 
 
 def is_word(token: str) -> bool:

@@ -17,7 +17,7 @@ from ml.ragged import Ragged, offsets_of
 
 Sentences: TypeAlias = Sequence[str] | pa.Array | pa.ChunkedArray
 
-# The tokenizer splits at "<", so no text can be mistaken for one of these.
+# The tokenizer splits at "<", except in a mask, so no text can be mistaken for one of these.
 SPECIALS = ("<pad>", "<unk>", "<s>", "</s>")
 PAD, UNK, START, END = range(len(SPECIALS))
 _CHUNK = 200_000  # sentences split at a time

@@ -63,14 +63,14 @@ def _reason_to_wait(home: Home, retraining: bool = False) -> str:
 def crawl_changes(
     context: dg.SensorEvaluationContext, home: HomeResource
 ) -> dg.RunRequest | dg.SkipReason:
-    """Refreshes the prototypes when a file in crawl/ is new, changed or gone."""
+    """Refreshes the prototypes when the blocklist or a file in crawl/ is new, changed or gone."""
     try:
         opened = home.find()
         sync_partitions(opened, context.instance)
         # Each state of the folder gets one try, so a bad file fails one run and not one a tick.
-        state = hashlib.sha256(
-            repr((file_states(opened), opened.settings().files)).encode()
-        ).hexdigest()
+        graph = Graph(opened)
+        watched = file_states(opened), graph.settings.files, graph.withholding()
+        state = hashlib.sha256(repr(watched).encode()).hexdigest()
         if state == context.cursor:
             return dg.SkipReason(_UNCHANGED)
         if opened.is_being_written():

@@ -9,7 +9,17 @@ from typing import cast
 import typer
 
 from ml.errors import UserError
-from pipeline.commands import answering, building, demo, files, models, rating, results, servers
+from pipeline.commands import (
+    answering,
+    building,
+    demo,
+    files,
+    forgetting,
+    models,
+    rating,
+    results,
+    servers,
+)
 from pipeline.console import err, show_progress
 
 # Each library has an error of its own for it. The last is numpy's.
@@ -31,6 +41,7 @@ for command in (
     building.refresh,
     building.backfill,
     building.status,
+    forgetting.forget,
     results.export,
     answering.reply,
     answering.search,

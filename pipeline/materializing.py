@@ -25,7 +25,18 @@ ALL_ASSETS = [
 ]
 # Of an asset's facts, those that are worth a place on the terminal.
 _SHOWN = (
-    *("pairs", "kept", "dropped", "train", "training", "validation", "test", "per_pair", "terms"),
+    *(
+        "pairs",
+        "kept",
+        "dropped",
+        "masked",
+        "train",
+        "training",
+        "validation",
+        "test",
+        "per_pair",
+        "terms",
+    ),
     *("tokens", "coverage", "words", "perplexity", "kl", "recall_at_1", "examples_per_second"),
     *("registered", "alias", "contexts"),
 )

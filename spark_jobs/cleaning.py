@@ -14,13 +14,13 @@ from pyspark.sql.pandas.types import from_arrow_schema
 
 from ml.corpus import PAIR_COLUMNS
 from spark_jobs.readers import RAW_PAIRS, PairFile
-from spark_jobs.screening import SCREENED, screen, tally
+from spark_jobs.screening import SCREENED, Rules, screen, tally
 from spark_jobs.session import read_parquet
 
 STRETCH = 100  # pairs: a longer dialogue is split in stretches
 
 
-def clean_pairs(raw: DataFrame, max_words: int) -> DataFrame:
+def clean_pairs(raw: DataFrame, rules: Rules) -> DataFrame:
     """Screened pairs, each with the `draw` in [0, 1) that decides its split.
 
     The draw is a hash of the text of the pair's dialogue, or of its context if it has none. Ids
@@ -28,29 +28,30 @@ def clean_pairs(raw: DataFrame, max_words: int) -> DataFrame:
     """
 
     def screen_all(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        return (screen(batch, max_words) for batch in batches if len(batch))
+        return (screen(batch, rules) for batch in batches if len(batch))
 
     alone = F.col("dialogue").isNull()
     # A pair with no dialogue is a group of its own, so that such pairs spread over the workers.
-    group = Window.partitionBy("dialogue", F.when(alone, F.col("line")))
+    group = Window.partitionBy("dialogue", F.when(alone, F.col("place")))
     pairs = raw.mapInArrow(screen_all, from_arrow_schema(SCREENED)).withColumn(
-        "stretch", F.floor((F.row_number().over(group.orderBy("line")) - 1) / STRETCH)
+        "stretch", F.floor((F.row_number().over(group.orderBy("place")) - 1) / STRETCH)
     )
     stretch = group.orderBy("stretch").rangeBetween(Window.currentRow, Window.currentRow)
     text = F.when(alone, F.array("context_tokens")).otherwise(
         F.collect_list("pair_id").over(stretch)
     )
     draw = F.shiftrightunsigned(F.xxhash64(F.sort_array(text)), 11) / 2**53
-    return pairs.select("line", "dropped", *PAIR_COLUMNS, draw.alias("draw"))
+    return pairs.select("place", "dropped", *PAIR_COLUMNS, draw.alias("draw"))
 
 
-def clean_file(spark: SparkSession, file: PairFile, max_words: int, folder: Path) -> dict[str, Any]:
+def clean_file(spark: SparkSession, file: PairFile, rules: Rules, folder: Path) -> dict[str, Any]:
     """Write the file's cleaned pairs to `folder`, and return their counts."""
     folder.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=folder) as scratch:  # inside, so that it goes with a killed build
+        pq.write_table(RAW_PAIRS.empty_table(), Path(scratch, "empty.parquet"))  # for its schema
         for number, batch in enumerate(file.batches()):  # a part each, so every core gets some
             pq.write_table(pa.table(batch, schema=RAW_PAIRS), Path(scratch, f"{number}.parquet"))
-        cleaned = clean_pairs(read_parquet(spark, [Path(scratch)]), max_words)
+        cleaned = clean_pairs(read_parquet(spark, [Path(scratch)]), rules)
         cleaned.write.parquet(str(folder), mode="append")
     counts = tally(ds.dataset(folder).to_batches(columns=["dropped", "context", "response"]))
-    return {"format": file.format, **counts}
+    return {"format": file.format, **counts, "malformed_lines": file.malformed_lines}

@@ -2,22 +2,30 @@
 
 from collections import Counter
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ml.corpus import PAIR_COLUMNS
-from ml.text import clean, tokenize, words
-from spark_jobs.readers import PairFile
+from ml.phrases import Phrases
+from ml.text import MASKS, clean, tokenize_clean, words
+from spark_jobs.markup import strip_markup
+from spark_jobs.masking import mask
+from spark_jobs.settings import CleaningSettings, CorpusSettings
 
 # `dropped` is null or a reason. A dropped pair keeps none of its text.
 SCREENED = pa.schema(
-    {"line": pa.int64(), **dict.fromkeys(("dialogue", "dropped", *PAIR_COLUMNS), pa.string())}
+    {
+        **dict.fromkeys(("place", "line"), pa.int64()),
+        **dict.fromkeys(("dialogue", "dropped", *PAIR_COLUMNS), pa.string()),
+    }
 )
 # A side can be huge in few words, as a wall of emoji or an encoded image is.
-_TOKENS_A_WORD, _CHARACTERS_A_WORD = 3, 50
+_TOKENS_A_WORD, _CHARACTERS_A_WORD, _WITH_MARKUP = 3, 50, 500
 _SAMPLE = 10
 
 
@@ -27,51 +35,76 @@ class _Side(NamedTuple):
     dropped: str | None = None
 
 
-@lru_cache(maxsize=4)  # in a dialogue, each response is the next context
-def _screen_side(written: str | None, max_words: int) -> _Side:
-    if written is None:
-        return _Side(dropped="malformed")
-    text = clean(written)
-    if len(text) > max_words * _CHARACTERS_A_WORD:
-        return _Side(dropped="too_long")
-    tokens = tokenize(text)
-    if len(tokens) > max_words and (
-        len(tokens) > max_words * _TOKENS_A_WORD or len(words(tokens)) > max_words
-    ):
-        return _Side(dropped="too_long")
-    return _Side(text, " ".join(tokens), None if tokens else "empty")
+@dataclass(frozen=True)
+class Rules:
+    max_words: int = CorpusSettings.max_words
+    cleaning: CleaningSettings = field(default_factory=CleaningSettings)
+    blocked: Phrases = field(default_factory=Phrases)
+    forgotten: Phrases = field(default_factory=Phrases)
+
+    def cleaned(self, written: str) -> str:
+        """What is far too long to keep is left as it is."""
+        if len(written) > self.max_words * _WITH_MARKUP:
+            return written
+        text = clean(strip_markup(written) if self.cleaning.strip_markup else written)
+        return mask(text) if self.cleaning.mask else text
+
+    def side(self, written: str | None) -> _Side:
+        if written is None:
+            return _Side(dropped="malformed")
+        text, most = self.cleaned(written), self.max_words
+        if len(text) > most * _CHARACTERS_A_WORD:
+            return _Side(dropped="too_long")
+        tokens = tokenize_clean(text)
+        if len(tokens) > most and (
+            len(tokens) > most * _TOKENS_A_WORD or len(words(tokens)) > most
+        ):
+            return _Side(dropped="too_long")
+        return _Side(text, " ".join(tokens), None if tokens else "empty")
+
+    def withheld(self, written: tuple[str, str], cleaned: tuple[str, str]) -> str | None:
+        """Why a pair is kept out, if it is. Cleaning may hide a phrase, or bring one to light."""
+        for reason, phrases in (("forgotten", self.forgotten), ("blocked", self.blocked)):
+            if phrases and any(phrases.match(*form) for form in {written, cleaned}):
+                return reason
+        return None
 
 
-def _screen_pair(written: tuple[str | None, str | None], max_words: int) -> tuple[str | None, ...]:
-    context, response = _screen_side(written[0], max_words), _screen_side(written[1], max_words)
-    if reason := context.dropped or response.dropped:
-        return reason, None, None, None, None, None
-    pair_id = blake2b(f"{context.tokens}\t{response.tokens}".encode(), digest_size=8).hexdigest()
-    return None, pair_id, context.text, response.text, context.tokens, response.tokens
+def pair_id_of(context_tokens: str, response_tokens: str) -> str:
+    return blake2b(f"{context_tokens}\t{response_tokens}".encode(), digest_size=8).hexdigest()
 
 
-def screen(batch: pa.RecordBatch, max_words: int) -> pa.RecordBatch:
+def screen(batch: pa.RecordBatch, rules: Rules) -> pa.RecordBatch:
     """A non-empty batch of raw pairs, each cleaned and tokenised or given a reason to drop it."""
-    written = zip(batch["context"].to_pylist(), batch["response"].to_pylist(), strict=True)
-    columns = zip(*(_screen_pair(pair, max_words) for pair in written), strict=True)
-    return pa.record_batch([batch["line"], batch["dialogue"], *columns], schema=SCREENED)
+    side = lru_cache(maxsize=4)(rules.side)  # in a dialogue, each response is the next context
+    withholds, rows = bool(rules.blocked or rules.forgotten), list[tuple[str | None, ...]]()
+    for written in zip(batch["context"].to_pylist(), batch["response"].to_pylist(), strict=True):
+        context, response = side(written[0]), side(written[1])
+        reason, texts = context.dropped or response.dropped, (context.text, response.text)
+        if reason or (withholds and (reason := rules.withheld(written, texts))):
+            rows.append((reason, None, None, None, None, None))
+        else:
+            tokens = context.tokens, response.tokens
+            rows.append((None, pair_id_of(*tokens), *texts, *tokens))
+    columns = [*batch.select(["place", "line", "dialogue"]).columns, *zip(*rows, strict=True)]
+    return pa.record_batch(columns, schema=SCREENED)
 
 
 def tally(batches: Iterable[pa.RecordBatch]) -> dict[str, Any]:
-    """How many screened pairs were read, kept and dropped, and the first kept ones."""
-    reasons: Counter[str | None] = Counter()
+    """How many screened pairs were read, kept, dropped and masked, and the first kept ones."""
+    reasons, masked = Counter[str | None](), Counter[str]()
     sample: list[dict[str, str]] = []
     for batch in batches:
         reasons.update(
             {n["values"]: n["counts"] for n in batch["dropped"].value_counts().to_pylist()}
         )
+        sides = batch.select(["context", "response"])
+        marked = sides.filter(pc.or_(*(pc.match_substring(side, "<") for side in sides.columns)))
+        for each in MASKS:
+            either = pc.or_(*(pc.match_substring(side, each) for side in marked.columns))
+            masked[each.strip("<>")] += either.true_count
         if len(sample) < _SAMPLE:
-            kept = batch.filter(batch["dropped"].is_null()).select(["context", "response"])
-            sample += kept[: _SAMPLE - len(sample)].to_pylist()
-    pairs, kept_pairs = reasons.total(), reasons.pop(None, 0)
-    return {"pairs": pairs, "kept": kept_pairs, "dropped": dict(reasons), "sample": sample}
-
-
-def inspect(file: PairFile, max_words: int) -> dict[str, Any]:
-    counts = tally(screen(batch, max_words) for batch in file.batches())
-    return {"format": file.format, **counts}
+            sample += sides.drop_null()[: _SAMPLE - len(sample)].to_pylist()
+    pairs, kept = reasons.total(), reasons.pop(None, 0)
+    counts = {"dropped": dict(reasons), "masked": dict(+masked)}
+    return {"pairs": pairs, "kept": kept, **counts, "sample": sample}

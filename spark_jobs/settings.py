@@ -7,7 +7,7 @@ from typing import Literal
 from ml.errors import UserError
 from ml.settings import Section, setting
 
-Format = Literal["csv", "tsv", "jsonl", "parquet"]
+Format = Literal["csv", "tsv", "jsonl", "json", "parquet", "xlsx", "eou", "douban", "parallel"]
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,10 @@ class ReadOptions:
     context_column: str | None = None
     response_column: str | None = None
     dialogue_column: str | None = None
+    text_column: str | None = None
+    speaker_column: str | None = None
+    time_column: str | None = None
+    role: str | None = None  # whose replies alone are kept
 
 
 @dataclass(frozen=True)
@@ -28,6 +32,15 @@ class CorpusSettings(Section):
     test: float = setting(0.04, "share of pairs held out for testing", 1e-9, 0.4)
     min_held_out: int = setting(
         100, "a smaller share grows towards this many pairs, up to a tenth of the corpus", 0
+    )
+
+
+@dataclass(frozen=True)
+class CleaningSettings(Section):
+    mask: bool = setting(True, "mask e-mail and IP addresses, phone and card numbers, and keys")
+    strip_markup: bool = setting(True, "take out HTML, Markdown, links and @mentions")
+    blocklist: str = setting(
+        "", "a file of words and phrases, one a line; else the home's blocklist.txt, if it has one"
     )
 
 

@@ -4,10 +4,11 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ml.corpus import Side
+from ml.corpus import PAIR_COLUMNS, Corpus, Side, has_masked_response
 from ml.retrieval.index import Hits, Index
 from ml.settings import RetrievalSettings
 from ml.vocabulary import Sentences
@@ -17,16 +18,17 @@ WHOOSH_FOLDER = "whoosh"
 PAIR_IDS = "pair_ids.parquet"
 
 
-def build_index(pairs: pa.Table, side: Side, settings: RetrievalSettings, folder: Path) -> Index:
-    """The kernel's arrays are always written: Jaccard and exported models use them."""
-    index = Index.build(pairs[f"{side}_tokens"])
-    index.save(folder)
-    pq.write_table(pairs.select(["pair_id"]), folder / PAIR_IDS, compression="zstd")
+def build_index(corpus: Corpus, side: Side, settings: RetrievalSettings, folder: Path) -> Index:
+    """Of the training pairs. The kernel's arrays are always written, for Jaccard and for models."""
+    parts = corpus.batches(["response_tokens"], "train")
+    hidden = np.concatenate([has_masked_response(pa.table(part)) for part in parts])
+    Index.build(corpus.tokens(side, "train"), hidden).save(folder)
+    pq.write_table(corpus.read(["pair_id"], "train"), folder / PAIR_IDS, compression="zstd")
     if settings.engine == "whoosh":
         from ml.retrieval.whoosh_index import WhooshIndex
 
-        WhooshIndex.build(pairs, folder / WHOOSH_FOLDER, [side])
-    return index
+        WhooshIndex.build(corpus.read(PAIR_COLUMNS, "train"), folder / WHOOSH_FOLDER, [side])
+    return Index.load(folder)
 
 
 def indexed_pair_ids(folder: Path) -> pa.ChunkedArray:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
+import pyarrow as pa
 
 from ml.ragged import map_array
 from ml.retrieval import kernel
@@ -40,16 +41,24 @@ class Index:
         return terms, offsets
 
     @classmethod
-    def build(cls, sentences: Sentences) -> Self:
+    def build(cls, sentences: Sentences, hidden: np.ndarray | None = None) -> Self:
         vocabulary = Vocabulary(commonest_first(sentences))
         searchable = np.array([is_word(token) for token in vocabulary.tokens], bool)
-        return cls(vocabulary, lay_out(vocabulary.encode(sentences), searchable))
+        encoded = vocabulary.encode(sentences)
+        del sentences  # a gigabyte and more, on a large corpus
+        pa.default_memory_pool().release_unused()
+        return cls(vocabulary, lay_out(encoded, searchable, hidden))
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.terms.save(folder / "terms.json")
         for name, array in self.postings._asdict().items():
             np.save(folder / f"{name}.npy", array)
+
+    @staticmethod
+    def is_current(folder: Path) -> bool:
+        """Whether a stored index has the arrays that this release searches."""
+        return all((folder / f"{name}.npy").exists() for name in Postings._fields)
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -24,7 +24,7 @@ _SORTED_BY = 32  # the commonest terms, by which documents of one length are gro
 class Postings(NamedTuple):
     """Equal sentences are one *document*. Punctuation is listed with it, and scores nothing."""
 
-    documents: np.ndarray  # [sentences]: each one's document
+    documents: np.ndarray  # [sentences]: each one's document; -1 if it is hidden
     member_offsets: np.ndarray  # [documents + 1], into the next
     members: np.ndarray  # each document's sentences, ascending
     document_offsets: np.ndarray  # [documents + 1], into the next two
@@ -38,14 +38,19 @@ class Postings(NamedTuple):
     list_bytes: np.ndarray
 
 
-def lay_out(sentences: Ragged, searchable: np.ndarray) -> Postings:
-    """From sentences of term ids, commonest first, and which of those ids are words."""
+def lay_out(sentences: Ragged, searchable: np.ndarray, hidden: np.ndarray | None) -> Postings:
+    """From sentences of term ids, commonest first, and which of those ids are words.
+
+    A `hidden` sentence counts in the terms' weights, but is never found.
+    """
     lengths, holding, keys = _survey(sentences.values, sentences.offsets, searchable)
     keys |= bm25.stored_length(lengths).clip(max=255).astype(np.uint64) << np.uint64(56)
     members = keys.argsort(kind="stable").astype(np.int32)
+    if hidden is not None:
+        members = members[~hidden[members]]
     groups = Ragged(members, _equal_runs(sentences.values, sentences.offsets, members))
     groups = groups.take(_sample_first(len(groups)))
-    documents = np.empty(len(sentences), np.int32)
+    documents = np.full(len(sentences), -1, np.int32)
     documents[groups.values] = np.arange(len(groups), dtype=np.int32).repeat(
         np.diff(groups.offsets)
     )

@@ -1,5 +1,6 @@
 """The Whoosh index: the reference for ranking, and the engine behind `protoedit search`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,16 +8,18 @@ from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
-from whoosh import analysis, fields, index, qparser, query
+from whoosh import analysis, fields, index, qparser, query, reading, searching
 
-from ml.corpus import Side
+from ml.corpus import Side, has_masked_response
 from ml.errors import UserError
 from ml.progress import Progress
 from ml.retrieval.index import Hits
 from ml.text import tokenize, words
 from ml.vocabulary import Sentences
+from ml.workers import WORKERS, in_parallel
 
 SIDES: tuple[Side, ...] = ("context", "response")
+ONE_PART, _LARGEST_PART = 10_000, 200_000  # pairs
 _MAX_QUERY = 1000  # characters
 _MAX_BRACKETS = 50
 
@@ -53,29 +56,52 @@ def _parse(text: str) -> query.Query:
         ) from error
 
 
+def _write_part(task: tuple[Path, pa.Table, Sequence[Side]]) -> int:
+    folder, pairs, sides = task
+    folder.mkdir(parents=True)
+    # Whoosh's own analyzer would drop stop words and one-character words.
+    searched = {side: fields.TEXT(analyzer=analysis.SpaceSeparatedTokenizer()) for side in sides}
+    schema = fields.Schema(pair=fields.STORED(), hidden=fields.BOOLEAN(), **searched)
+    with index.create_in(str(folder), schema).writer(limitmb=256, compound=False) as writer:
+        for pair, hidden in zip(pairs.to_pylist(), has_masked_response(pairs), strict=True):
+            writer.add_document(
+                pair=(pair["pair_id"], pair["context"], pair["response"]),
+                hidden=bool(hidden) or None,
+                **{side: words(pair[f"{side}_tokens"].split()) for side in sides},
+            )
+    return len(pairs)
+
+
 class WhooshIndex:
     """Its files are pickles: open only those that you built, and ship none in a model."""
 
     def __init__(self, folder: Path) -> None:
-        self.searcher = index.open_dir(str(folder)).searcher()
+        parts = sorted({toc.parent for toc in folder.rglob("*.toc")})
+        readers = [index.open_dir(str(part)).reader() for part in parts]
+        self.searcher = searching.Searcher(
+            reading.MultiReader(readers) if parts[1:] else readers[0]
+        )
 
     @classmethod
     def build(cls, pairs: pa.Table, folder: Path, sides: Sequence[Side] = SIDES) -> Self:
-        folder.mkdir(parents=True, exist_ok=True)
-        # Whoosh's own analyzer would drop stop words and one-character words.
-        searched = {
-            side: fields.TEXT(analyzer=analysis.SpaceSeparatedTokenizer()) for side in sides
-        }
-        schema = fields.Schema(pair=fields.STORED(), **searched)
-        progress = Progress("pairs indexed by Whoosh", len(pairs))
-        with index.create_in(str(folder), schema).writer(limitmb=256, compound=False) as writer:
-            for batch in pairs.to_batches(10_000):
-                for pair in batch.to_pylist():
-                    writer.add_document(
-                        pair=(pair["pair_id"], pair["context"], pair["response"]),
-                        **{side: words(pair[f"{side}_tokens"].split()) for side in sides},
-                    )
-                    progress.advance(1)
+        """In parts, which the cores write side by side, and which are searched as one."""
+        parts = (
+            WORKERS * math.ceil(len(pairs) / WORKERS / _LARGEST_PART)
+            if len(pairs) > ONE_PART
+            else 1
+        )
+        size, progress = (
+            math.ceil(len(pairs) / parts),
+            Progress("pairs indexed by Whoosh", len(pairs)),
+        )
+        # Copied, because a slice would be sent with all of its table.
+        slices = (pairs.slice(start, size) for start in range(0, len(pairs), size))
+        copies = (pa.concat_batches(some.to_batches()) for some in slices)
+        tasks = (
+            (folder / f"{number:05}", pa.table(some), sides) for number, some in enumerate(copies)
+        )
+        for count in in_parallel(_write_part, tasks, alone=parts == 1):
+            progress.advance(count)
         return cls(folder)
 
     def pair_ids(self) -> list[str]:
@@ -84,9 +110,10 @@ class WhooshIndex:
     def search(self, side: Side, queries: Sentences, k: int) -> Hits:
         """As `Index.search`. A query is plain words, never syntax."""
         hits = Hits(np.full((len(queries), k), -1, np.int32), np.zeros((len(queries), k), "f4"))
+        hidden = set(self.searcher.docs_for_query(query.Term("hidden", "t")))
         for number, sentence in enumerate(pa.chunked_array([queries]).to_pylist()):
             terms = [query.Term(side, word) for word in dict.fromkeys(words(sentence.split()))]
-            found = self.searcher.search(query.Or(terms), limit=k)
+            found = self.searcher.search(query.Or(terms), limit=k, mask=hidden or None)
             for rank, (row, score) in enumerate(found.items()):
                 hits.rows[number, rank], hits.scores[number, rank] = row, score
         return hits

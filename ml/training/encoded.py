@@ -31,7 +31,7 @@ class EncodedCorpus:
         vocabulary.save(folder / VOCABULARY)
         vocabulary.encode(contexts).save(folder, "contexts")
         vocabulary.encode(responses).save(folder, "responses")
-        written = corpus.read(["response"], "train")["response"][:_CASING_SAMPLE].to_pylist()
+        written = corpus.first(_CASING_SAMPLE, ["response"])["response"].to_pylist()
         usual = learn_casing(written, responses[: len(written)].to_pylist())
         casing = {token: usual[token] for token in vocabulary.tokens if token in usual}
         (folder / CASING).write_text(json.dumps(casing))

@@ -50,8 +50,11 @@ class EditorExamples:
         """The examples of one split. Quadruples may come in any order."""
         rows, prototypes = (quadruples[name].to_numpy() for name in ("row", "prototype_row"))
         inside = (rows >= split.start) & (rows < split.stop)
-        keys = np.sort(rows[inside].astype(np.int64) << 32 | prototypes[inside])
-        counts = np.bincount(rows[inside])
+        keys = rows[inside].astype(np.int64)
+        counts = np.bincount(keys)
+        keys <<= 32  # in place, since there may be hundreds of millions
+        keys |= prototypes[inside]
+        keys.sort()
         starts, present = np.cumsum(counts) - counts, np.flatnonzero(counts)
         return cls(encoded, present, starts[present], counts[present], keys.astype(np.int32))
 

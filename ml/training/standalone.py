@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ml.atomic import atomic, require_unused
-from ml.corpus import PAIR_COLUMNS, SPLITS, Corpus
+from ml.corpus import PAIR_COLUMNS, SPLITS, WITHHELD, Corpus, has_masked_response
 from ml.errors import UserError
 from ml.model_folder import PARTS, write_model_folder
+from ml.phrases import Phrases
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.retrieval.prototypes import build_prototypes
@@ -54,7 +55,8 @@ def _quadruples(corpus: Corpus, path: Path, mining: MiningSettings) -> pa.Table:
     rows = [pc.index_in(column, ids) for column in exported.columns]
     if any(column.null_count for column in rows):
         raise UserError(f"{path} is from another corpus. Export both files from the same build.")
-    index = Index.build(corpus.tokens("response", "train"))
+    pairs = corpus.read(["response_tokens"], "train")
+    index = Index.build(pairs["response_tokens"], has_masked_response(pairs))
     responses = corpus.tokens("response", "validation").combine_chunks()
     held_out = mine(np.array(corpus.rows("validation")), responses, index, index.search, mining)
     names = ["row", "prototype_row"]
@@ -78,7 +80,9 @@ def train_model_folder(
         parts = {name: Path(scratch) / name for name in (*PARTS, *extras)}
         corpus = _in_split_order(corpus_file, Path(scratch))
         quadruples = _quadruples(corpus, quadruples_file, mining)
-        build_prototypes(corpus, RetrievalSettings(), parts["prototypes"])
+        stored = (pq.read_schema(corpus_file).metadata or {}).get(WITHHELD)
+        withheld = Phrases.from_json(stored) if stored else None
+        build_prototypes(corpus, RetrievalSettings(), parts["prototypes"], withheld)
         encoded = EncodedCorpus.build(corpus, model.words, parts["vocabulary"])
 
         def train(name: str) -> Training:

@@ -88,7 +88,7 @@ def _waiting_lines() -> Iterator[list[str]]:
 def show_reply(reply: "Reply") -> None:
     out.print(reply.reply, style="bold")
     if reply.fallback:
-        out.print("  fallback   the message has no word to go on", style="yellow")
+        out.print("  fallback   nothing matches, or every reply is blocked", style="yellow")
     if reply.prototype is None:
         return
     out.print(f"  prototype  {reply.prototype['context']}", style="dim")

@@ -22,7 +22,7 @@ def save_overrides(home: "Home", overrides: list[str]) -> None:
         key, equals, value = map(str.strip, override.partition("="))
         if not equals:
             raise UserError(f"--set {override} has no value. Write it as --set key=value.")
-        if key == "evaluation.vectors" and value:
+        if key in ("evaluation.vectors", "cleaning.blocklist") and value:
             if not (file := Path(value).expanduser().resolve()).is_file():
                 raise UserError(f"There is no file {value}. Check the path of {key}.")
             value = str(file.relative_to(home.path) if file.is_relative_to(home.path) else file)

@@ -1,15 +1,18 @@
 """Making a home, and bringing files to it."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ml.progress import log
+from ml.settings import ModelSettings
 from pipeline.commands import HomeOption, JsonOption, PresetOption, print_json
 from pipeline.console import out, working
-from spark_jobs.settings import CorpusSettings, Format, ReadOptions
+from spark_jobs.settings import Format, ReadOptions
 
+Files = Annotated[list[Path], Argument(help="Files, folders or patterns; plain or compressed.")]
+Role = Annotated[str | None, Option(metavar="NAME", help="Keep only this speaker's replies.")]
 FormatOption = Annotated[Format | None, Option("--format", help="Else the content decides.")]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Else UTF-8.")]
 Column = Annotated[str | None, Option(metavar="NAME", help="If it has an unusual name.")]
@@ -27,7 +30,7 @@ def init(home: HomeOption = None, preset: PresetOption = "small") -> None:
 
 
 def inspect(
-    file: Annotated[Path, Argument(help="TSV, CSV, JSON Lines or Parquet, plain or gzipped.")],
+    files: Files,
     home: HomeOption = None,
     as_json: JsonOption = False,
     file_format: FormatOption = None,
@@ -35,48 +38,76 @@ def inspect(
     context_column: Column = None,
     response_column: Column = None,
     dialogue_column: Column = None,
+    text_column: Column = None,
+    speaker_column: Column = None,
+    time_column: Column = None,
+    role: Role = None,
 ) -> None:
-    """Read a file without storing it, and show what cleaning would keep.
+    """Read files without storing them, and show what cleaning would keep.
 
     Example: protoedit inspect logs.csv --context-column customer --response-column agent
     """
+    from assets.graph import Graph
     from assets.home import Home, home_path
-    from spark_jobs import screening
-    from spark_jobs.readers import PairFile
+    from spark_jobs import inspecting
+    from spark_jobs.readers import open_files
+    from spark_jobs.screening import Rules
 
-    in_a_home = home or Home(home_path()).settings_file.exists()
-    corpus = Home.open(home).settings().corpus if in_a_home else CorpusSettings()
-    options = ReadOptions(file_format, encoding, context_column, response_column, dialogue_column)
-    with working(f"reading {file}"):
-        found = screening.inspect(PairFile(file, options), corpus.max_words)
+    graph = Graph(Home.open(home)) if home or Home(home_path()).settings_file.exists() else None
+    rules, words = (
+        (graph.rules(), graph.settings.model.words) if graph else (Rules(), ModelSettings.words)
+    )
+    columns = context_column, response_column, dialogue_column, text_column, speaker_column
+    options = ReadOptions(file_format, encoding, *columns, time_column, role)
+    with working("reading"):
+        found = inspecting.inspect(open_files(files, options), rules, words)
     if as_json:
         print_json(found)
-        return
+    else:
+        _show(found, words)
+
+
+def _show(found: dict[str, Any], words: int) -> None:
     out.print(f"{found['format']}: {found['pairs']:,} pairs read, {found['kept']:,} kept")
     for reason, count in found["dropped"].items():
         out.print(f"dropped as {reason}: {count:,}")
+    for kind, count in found["masked"].items():
+        out.print(f"with a masked {kind}: {count:,}")
+    if found["kept"]:
+        out.print(f"duplicates: {found['duplicates']:,}")
+        out.print(f"distinct responses: {found['distinct_responses']:,}")
+        for side, spread in found["lengths"].items():
+            out.print(f"tokens in a {side}: {', '.join(f'{k} {v}' for k, v in spread.items())}")
+        out.print(f"the {words:,} commonest tokens cover {found['coverage']:.1%}")
     for pair in found["sample"]:
         out.print(f"\n> {pair['context']}\n  {pair['response']}")
+    for warning in found["warnings"]:
+        log.warning(warning)
 
 
 def add(
-    files: Annotated[list[Path], Argument(help="Tables of pairs.")],
+    files: Files,
     home: HomeOption = None,
     file_format: FormatOption = None,
     encoding: Encoding = None,
     context_column: Column = None,
     response_column: Column = None,
     dialogue_column: Column = None,
+    text_column: Column = None,
+    speaker_column: Column = None,
+    time_column: Column = None,
+    role: Role = None,
 ) -> None:
     """Check files and copy them into the home's crawl/. Their options are remembered.
 
-    Example: protoedit add january.tsv.gz february.tsv.gz
+    Example: protoedit add 'exports/*.jsonl.gz' --role assistant
     """
     from assets.crawl import add_files
     from assets.home import Home
 
     opened = Home.open(home)
-    options = ReadOptions(file_format, encoding, context_column, response_column, dialogue_column)
+    columns = context_column, response_column, dialogue_column, text_column, speaker_column
+    options = ReadOptions(file_format, encoding, *columns, time_column, role)
     with working("reading"):
         added = add_files(opened, files, options)
         from pipeline.instance import open_instance

@@ -1,91 +1,140 @@
 """Files into Arrow batches of pairs, with no Spark. A format is a function and a line below."""
 
-import csv
-import zlib
-from collections.abc import Callable, Iterator
-from itertools import islice
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 import pyarrow as pa
 
 from ml.errors import UserError
 from ml.progress import log
-from spark_jobs.readers import delimited, jsonl, parquet
-from spark_jobs.readers.source import Row, Source
+from spark_jobs.file_names import expand, holds_responses, partner_of
+from spark_jobs.readers import delimited, json_document, json_lines, parquet, plain_text, workbook
+from spark_jobs.readers.detection import detect
+from spark_jobs.readers.messages import Messages
+from spark_jobs.readers.shapes import Dialogue, Item, Roles, Row, pairs_of
+from spark_jobs.readers.source import MAX_LINE, Source
 from spark_jobs.settings import Format, ReadOptions
 
-READERS: dict[Format, Callable[[Source], Iterator[Row]]] = {
+READERS: dict[Format, Callable[[Source], Iterator[Item]]] = {
     "csv": delimited.read,
     "tsv": delimited.read,
-    "jsonl": jsonl.read,
+    "jsonl": json_lines.read,
+    "json": json_document.read,
     "parquet": parquet.read,
+    "xlsx": workbook.read,
+    "eou": plain_text.read_eou,
+    "douban": plain_text.read_douban,
+    "parallel": plain_text.read_parallel,
 }
-# A malformed row has no text, and is counted when the file is cleaned.
+# `place` counts the file's pairs. A malformed row has no text, and is counted in cleaning.
 RAW_PAIRS = pa.schema(
-    {"line": pa.int64(), "dialogue": pa.string(), "context": pa.string(), "response": pa.string()}
+    {
+        **dict.fromkeys(("place", "line"), pa.int64()),
+        **dict.fromkeys(("dialogue", "context", "response"), pa.string()),
+    }
 )
-_BATCH = 20_000
+_BATCH_ROWS, _BATCH_CHARACTERS = 20_000, 10_000_000
+_LINES_KEPT, _LINES_SHOWN = 1000, 10
 
 
 class PairFile:
-    def __init__(self, path: Path, options: ReadOptions) -> None:
-        self.source = Source(path, options)
-        self.format: Format | None = options.format  # known once reading has begun
+    def __init__(self, path: Path, options: ReadOptions, partner: Path | None = None) -> None:
+        self.source = Source(path, options, partner or partner_of(path))
+        self.path, self.format = path, options.format or detect(self.source)
+        self.malformed_lines: list[int] = []  # the first, once the file has been read
+
+    @property
+    def partner(self) -> Path | None:
+        """The other file, if this is one of two line-aligned ones."""
+        return self.source.partner if self.format == "parallel" else None
+
+    @property
+    def is_second(self) -> bool:
+        return bool(self.partner and holds_responses(self.path, self.partner))
 
     def batches(self) -> Iterator[pa.RecordBatch]:
         """The file's pairs in order. Whatever is wrong with it is raised as a `UserError`."""
-        path = self.source.path
-        try:
-            yield from self._batches()
-        except UnicodeError as error:
-            encoding = self.source.options.encoding or "UTF-8"
-            raise UserError(
-                f"{path} is not {encoding} text. Save it as UTF-8, or name its encoding, "
-                "as in `--encoding utf-16` or `--encoding cp1252`."
-            ) from error
-        except (OSError, EOFError, zlib.error, csv.Error, pa.ArrowException) as error:
-            raise UserError(f"{path} cannot be read: {error}. Export or copy it again.") from error
+        rows, place, characters = list[Row](), 0, 0
+        for row in self._rows():
+            rows.append(row)
+            characters += (size := len(row.context or "") + len(row.response or ""))
+            if size > MAX_LINE and max(len(row.context or ""), len(row.response or "")) > MAX_LINE:
+                raise UserError(
+                    f"{self.path}, line {row.line} has a field over {MAX_LINE:,} characters long. "
+                    "Take it out."
+                )
+            if len(rows) == _BATCH_ROWS or characters > _BATCH_CHARACTERS:
+                yield _batch(rows, place)
+                rows, place, characters = [], place + len(rows), 0
+        if rows:
+            yield _batch(rows, place)
 
-    def _batches(self) -> Iterator[pa.RecordBatch]:
-        path = self.source.path
-        self.format = self.format or _detect(self.source)
-        rows = READERS[self.format](self.source)
-        total, malformed, lines = 0, 0, list[int]()
-        while chunk := list(islice(rows, _BATCH)):
-            broken = [row.line for row in chunk if row.context is None]
-            total += len(chunk)
-            malformed += len(broken)
-            lines = (lines + broken)[:5]
-            yield pa.record_batch(list(zip(*chunk, strict=True)), schema=RAW_PAIRS)
-        if not total:
-            raise UserError(
-                f"{path} holds no pairs. Give a file with a context and response a row."
-            )
+    def _rows(self) -> Iterator[Row]:
+        roles, read, malformed, paired = Roles(self.source.options.role), 0, 0, False
+        messages, self.malformed_lines, last = Messages(self.source, roles), [], None
+        for item in READERS[self.format](self.source):
+            read += 1
+            if isinstance(item, Row):
+                if item.context is None:
+                    malformed, last = malformed + 1, item.line
+                    if malformed <= _LINES_KEPT:
+                        self.malformed_lines.append(item.line)
+                elif roles.wanted:
+                    raise UserError(f"{self.path} has pairs, and no speakers. Leave out --role.")
+                else:
+                    paired = True
+                yield item
+            elif isinstance(item, Dialogue):
+                for row in pairs_of(item, roles):
+                    paired = True
+                    yield row
+            else:
+                messages.add(item)
         if malformed:
-            cause = (
-                f"{path} has {malformed:,} malformed rows of {total:,}, first at line "
-                f"{', '.join(map(str, lines))}: they do not fit its columns."
+            self._report(malformed, read, last == self.source.unfinished_line)
+        for row in messages.pairs():
+            paired = True
+            yield row
+        if not (paired or self.is_second):
+            raise self._no_pairs(roles)
+
+    def _report(self, malformed: int, read: int, ends_in_one: bool) -> None:
+        lines = ", ".join(map(str, self.malformed_lines[:_LINES_SHOWN]))
+        cause = (
+            f"{self.path} has {malformed:,} malformed rows of {read:,}, first at line "
+            f"{lines}: they do not fit its format."
+        )
+        if 2 * malformed > read:
+            raise UserError(f"{cause} Check its separators and quotes, or export it again.")
+        if ends_in_one:
+            raise UserError(
+                f"{self.path} is cut short in line {self.source.unfinished_line:,}. "
+                "Export or copy it again, or take that line out."
             )
-            if 2 * malformed > total:
-                raise UserError(f"{cause} Check its separators and quotes, or export it again.")
-            log.warning(f"{cause} They are left out.")
+        log.warning(f"{cause} They are left out.")
+
+    def _no_pairs(self, roles: Roles) -> UserError:
+        speakers = f"Its speakers are: {', '.join(roles.seen) or 'not named'}."
+        if roles.wanted:
+            return UserError(f"{self.path} holds no reply by {roles.wanted!r}. {speakers}")
+        if roles.seen:
+            return UserError(
+                f"{self.path} holds no pairs: nobody answers another. {speakers} "
+                "A system's or a tool's turns count only if --role names it."
+            )
+        return UserError(f"{self.path} holds no pairs. Give a file in which messages have replies.")
 
 
-def _detect(source: Source) -> Format:
-    """The content decides, not the name."""
-    with source.bytes() as file:
-        magic = file.read(4)
-    if magic == b"PAR1":
-        return "parquet"
-    if magic in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
-        raise UserError(f"{source.path} is a workbook or an archive. Save its table as CSV.")
-    lines = (line for line in map(str.strip, source.lines()) if line)
-    start = list(islice(lines, 5))
-    if not start:
-        raise UserError(f"{source.path} is empty. Give a file with a context and response a row.")
-    first = next((line for line in start if not line.startswith(("#", "//", "```"))), "")
-    if first.startswith("{"):
-        return "jsonl"
-    if first == "[" or first.startswith(("[{", "[[", '["')):
-        raise UserError(f"{source.path} is a JSON list. Save it as JSON Lines, an object a line.")
-    return "tsv" if delimited.find_header(source).separator == "\t" else "csv"
+def _batch(rows: list[Row], place: int) -> pa.RecordBatch:
+    columns = [range(place, place + len(rows)), *zip(*rows, strict=True)]
+    return pa.record_batch(columns, schema=RAW_PAIRS)
+
+
+def open_files(names: Iterable[Path], options: ReadOptions) -> list[PairFile]:
+    """From files, folders and patterns. Two line-aligned files are one, whichever is named."""
+    paths = expand(names)
+    if options.format == "parallel" and len(paths) == 2 and not partner_of(paths[0]):
+        return [PairFile(paths[0], options, paths[1])]
+    files = (PairFile(path, options) for path in paths)
+    firsts = (PairFile(f.partner, options) if f.partner and f.is_second else f for f in files)
+    return list({file.path: file for file in firsts}.values())

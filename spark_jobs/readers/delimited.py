@@ -4,93 +4,88 @@ import csv
 import re
 from collections.abc import Iterator
 from itertools import islice, tee
-from typing import NamedTuple
 
 from ml.errors import UserError
-from spark_jobs.readers.columns import Columns, match_columns, unknown_columns
-from spark_jobs.readers.source import MAX_LINE, Row, Source
+from spark_jobs.readers.columns import Header
+from spark_jobs.readers.shapes import Item
+from spark_jobs.readers.source import MAX_LINE, Source
+from spark_jobs.readers.tables import HEADER_WITHIN, Table, items, table_at, trimmed
 
-_SEPARATORS = {None: "\t,;|", "csv": ",;|\t", "tsv": "\t"}
-_HEADER_WITHIN = 30  # lines: a title or notes may stand above it
+_SEPARATORS = {"csv": ",;|\t", "tsv": "\t"}
+_MAX_HEADER = 100_000  # characters
 _FIELD = r'(?:"(?:[^"]|"")*+"|[^"\t\n]*+)'
 _WELL_QUOTED = re.compile(rf"{_FIELD}(?:\t{_FIELD})*+\n?")
 
 
-class Header(NamedTuple):
-    line: int
-    separator: str
-    names: list[str]
-    columns: Columns
-
-
-def find_header(source: Source) -> Header:
+def _splittings(source: Source) -> Iterator[tuple[int, str, list[str]]]:
+    """Each line that could be the header, split at each separator."""
     csv.field_size_limit(MAX_LINE)
-    widest: list[str] = []
-    for number, line in enumerate(islice(source.lines(), _HEADER_WITHIN), 1):
-        for separator in _SEPARATORS[source.options.format]:
-            names = _trimmed(
-                next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-            )
-            if columns := match_columns(names, source):
-                return Header(number, separator, names, columns)
-            if len(widest) < 2:
-                widest = max(widest, names, key=len)
-    raise unknown_columns(widest, source)
+    for number, line in enumerate(islice(source.lines(), HEADER_WITHIN), 1):
+        for separator in _SEPARATORS.get(source.options.format or "", "\t,;|"):
+            reader = csv.reader([line[:_MAX_HEADER]], delimiter=separator, skipinitialspace=True)
+            yield number, separator, next(reader, [])
 
 
-def read(source: Source) -> Iterator[Row]:
-    header = find_header(source)
-    dialogue, context, response = header.columns
-    needed = max(dialogue or 0, context, response) + 1
+def find_table(source: Source) -> tuple[Table, str] | None:
+    """With its separator."""
+    for number, separator, cells in _splittings(source):
+        if table := table_at(number, cells, source):
+            return table, separator
+    return None
+
+
+def no_header(source: Source) -> UserError:
+    """It names the columns of the first line that has several."""
+    widest: dict[int, list[str]] = {}
+    for number, _, cells in _splittings(source):
+        widest[number] = max(widest.get(number, []), trimmed(cells), key=len)
+    names = max(widest.values(), key=lambda names: min(len(names), 2), default=[])
+    return Header(names, source).unknown()
+
+
+def read(source: Source) -> Iterator[Item]:
+    if not (found := find_table(source)):
+        raise no_header(source)
+    table, separator = found
     quoted = (
-        header.separator != "\t" or source.options.format == "csv" or _uses_quotes(source, header)
+        separator != "\t"
+        or source.options.format == "csv"
+        or uses_quotes(source, table.line, len(table.names))
     )
-    for line, cells in _records(source, header, quoted):
-        filled = _trimmed(cells)
-        if not filled or filled == header.names:  # an empty row, or the header of a joined file
-            continue
-        if len(cells) < needed or len(filled) > len(header.names):
-            yield Row(line)
-        else:
-            group = None if dialogue is None else cells[dialogue].strip() or None
-            yield Row(line, group, cells[context], cells[response])
+    return items(table, rows(source, table.line, separator, quoted), source)
 
 
-def _trimmed(cells: list[str]) -> list[str]:
-    end = len(cells)
-    while end and not cells[end - 1].strip():
-        end -= 1
-    return cells[:end]
-
-
-def _records(source: Source, header: Header, quoted: bool) -> Iterator[tuple[int, list[str]]]:
-    """The cells of each row below the header, with the line that it starts on."""
+def rows(
+    source: Source, after: int, separator: str, quoted: bool
+) -> Iterator[tuple[int, list[str]]]:
+    """The cells of each row below line `after`, with the line that it starts on."""
+    csv.field_size_limit(MAX_LINE)
     reader = csv.reader(
-        islice(source.lines(), header.line, None),
-        delimiter=header.separator,
+        islice(source.lines(), after, None),
+        delimiter=separator,
         quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
         skipinitialspace=True,
         strict=True,
     )
-    line = header.line + 1
+    line = after + 1
     try:
         for cells in reader:
             yield line, cells
-            line = header.line + reader.line_num + 1
+            line = after + reader.line_num + 1
     except csv.Error as error:
         raise UserError(
-            f"{source.path}, line {line} has a broken quoted field ({error}). "
-            'Put quotes around the whole field, and write a quote inside it as "".'
+            f"{source.path}, line {line} has a broken quoted field ({error}). Unless the file is "
+            'cut short, put quotes around the whole field, and write a quote inside it as "".'
         ) from error
 
 
-def _uses_quotes(source: Source, header: Header) -> bool:
+def uses_quotes(source: Source, first: int, width: int) -> bool:
     """Whether a TSV's quotes are syntax, as spreadsheets write them, rather than text.
 
-    They are if every one of them is placed as a writer would place it, and some field needed
-    them. A lone quote therefore never swallows the rows after it.
+    They are if every one of them, from line `first` on, is placed as a writer would place it, and
+    some field needed them. A lone quote therefore never swallows the rows after it.
     """
-    lines, copies = tee(islice(source.lines(), header.line - 1, None))
+    lines, copies = tee(islice(source.lines(), first - 1, None))
     reader = csv.reader(lines, delimiter="\t", strict=True)
     needed, read = False, 0
     try:
@@ -98,11 +93,7 @@ def _uses_quotes(source: Source, header: Header) -> bool:
             written = "".join(islice(copies, reader.line_num - read))
             if '"' in written:
                 swallowed = any("\t" in cell and "\n" in cell for cell in cells)
-                if (
-                    swallowed
-                    or len(cells) < len(header.names)
-                    or not _WELL_QUOTED.fullmatch(written)
-                ):
+                if swallowed or len(cells) < width or not _WELL_QUOTED.fullmatch(written):
                     return False
                 needed |= not read or bool(re.search('[",\t\n]', "".join(cells)))
             read = reader.line_num

@@ -31,10 +31,11 @@ def test_skipping_tails_and_groups_finds_the_exact_top(beams, words, width):
     softmax = Softmax(16, words, ModelSettings())
     softmax.head.bias[softmax.common :] += 5  # so that the tails often win
     features, totals = 6 * torch.randn(3, beams, 16), torch.randn(3, beams)
-    best, beam, word, ending = best_continuations(softmax, features, totals, width)
+    barred = torch.rand(words) < 0.3
+    best, beam, word, ending = best_continuations(softmax, features, totals, width, barred)
     every = totals[:, :, None] + softmax(features)
     torch.testing.assert_close(ending, every[:, :, END])
-    every[:, :, : END + 1] = -torch.inf
+    every[:, :, barred] = -torch.inf
     expected = every.flatten(1).sort(descending=True).values[:, :width]
     torch.testing.assert_close(best[:, : expected.shape[1]], expected)
     alive = best > -torch.inf

@@ -81,8 +81,8 @@ def test_decoding_word_by_word_gives_the_training_loss():
     source = editor.edit(*batch[:3]).source
     total, states = 0, source.start[:, None]
     for previous, word in (START, 8), (8, 10), (10, END):
-        log_probabilities, states = editor.decoder.step(source, torch.tensor([[previous]]), states)
-        total -= log_probabilities[0, 0, word]
+        features, states = editor.decoder.step(source, torch.tensor([[previous]]), states)
+        total -= editor.decoder.softmax(features)[0, 0, word]
     loss = editor(batch)
     assert loss.units == 3
     torch.testing.assert_close(loss.total[0], total)

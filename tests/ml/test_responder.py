@@ -15,9 +15,10 @@ from ml.evaluation.comparison import Comparison
 from ml.evaluation.judge import Judge
 from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.evaluation.vectors import WordVectors
+from ml.retrieval import prototypes
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
-from ml.settings import MiningSettings
+from ml.settings import MiningSettings, RetrievalSettings
 from ml.systems import ABLATIONS, SYSTEMS
 from tests import made_up
 
@@ -151,11 +152,14 @@ def test_a_model_folder_holds_no_pickle_and_no_held_out_pair(trained):
     assert not [path for path in files if b"xyzzy" in path.read_bytes() or "contexts" in path.name]
 
 
-def test_a_model_folder_of_format_1_opens(trained, responder, tmp_path):
+@pytest.mark.parametrize("earlier", [1, 2])
+def test_a_model_folder_of_an_earlier_format_opens(trained, responder, tmp_path, earlier):
     old = shutil.copytree(trained[0] / "model", tmp_path / "old")
     decoding = {"beam": 3, "rerank_beam": 2, "prototypes": 20, "max_tokens": 40}
     decoding |= {"length_penalty": 1.0, "fallback": ""}
-    (old / "model.json").write_text(json.dumps({"format": 1, "decoding": decoding}))
+    for file in (*(old / "prototypes").glob("row_*.npy"), old / "prototypes" / "withheld.json"):
+        file.unlink()  # those formats have neither
+    (old / "model.json").write_text(json.dumps({"format": earlier, "decoding": decoding}))
     sizes = {"embedding": 32, "hidden": 64, "words": 2000, "softmax": "adaptive"}
     stored = {"words": len(responder.proposer.vocabulary), "model": sizes}
     (old / "editor/network.json").write_text(json.dumps(stored))
@@ -181,3 +185,11 @@ def test_training_refuses_the_wrong_file_and_leaves_nothing(trained, tmp_path):
     assert done.returncode == 1
     assert done.stderr.endswith("`protoedit export quadruples PATH`.\n")
     assert not list(tmp_path.iterdir())
+
+
+def test_prototypes_in_several_batches(trained, responder, tmp_path, monkeypatch):
+    monkeypatch.setattr(prototypes, "BATCH", 100)
+    prototypes.build_prototypes(trained[1], RetrievalSettings(), tmp_path)
+    batched, asked = prototypes.Prototypes(tmp_path, RetrievalSettings()), ["tea oslo", "?", "who"]
+    assert len(batched.pairs.to_batches()) == 6
+    assert batched.find(asked, 50) == responder.prototypes.find(asked, 50)

@@ -55,12 +55,13 @@ def test_scores_equal_stock_whoosh(documents, queries):
     assert ((found.rows < 0) == (expected.rows < 0)).all()
 
 
-def test_scores_equal_whoosh_where_rare_words_have_postings(tmp_path):
+def test_scores_equal_whoosh_in_parts_where_rare_words_have_postings(tmp_path, monkeypatch):
+    monkeypatch.setattr("ml.retrieval.whoosh_index.ONE_PART", 1000)
     documents, queries = zipf_sentences(3000, 0), zipf_sentences(40, 1)
     expected = whoosh_of(documents, tmp_path).search("context", queries, 30)
-    np.testing.assert_allclose(
-        Index.build(documents).search(queries, 30).scores, expected.scores, 1e-5
-    )
+    found = Index.build(documents).search(queries, 30)
+    np.testing.assert_allclose(found.scores, expected.scores, 1e-5)
+    assert (found.rows == expected.rows).mean() > 0.8  # ties may fall differently
 
 
 def test_kernel_equals_exhaustive_search_across_blocks_and_groups(tmp_path):
@@ -184,3 +185,13 @@ def test_both_jaccard_bounds_are_included():
     index = Index.build(responses)
     mined = mine(np.array([0]), pa.array(responses[:1]), index, index.search, MiningSettings())
     assert sorted(mined["jaccard"].to_pylist()) == [0.3, 0.7]
+
+
+def test_a_masked_response_is_never_found_and_changes_no_score(tmp_path):
+    contexts = zipf_sentences(300, 4)
+    responses = ["call <phone>" if row % 3 else "fine" for row in range(300)]
+    expected = whoosh_of(contexts, tmp_path, responses).search("context", contexts[:20], 30)
+    found = Index.build(contexts, np.arange(300) % 3 > 0).search(contexts[:20], 30)
+    np.testing.assert_allclose(found.scores, expected.scores, 1e-5)
+    for rows in (found.rows, expected.rows):
+        assert {*(rows[rows >= 0] % 3)} == {0}

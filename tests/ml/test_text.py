@@ -1,3 +1,4 @@
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -74,3 +75,17 @@ def test_unknown_tokens_can_be_told_apart():
 
 def test_tokens_are_ordered_by_count_then_spelling():
     assert commonest_first(["c b", "z"], ["z a"]) == ["z", "a", "b", "c"]
+
+
+@given(st.lists(st.sampled_from([*"aZ09 '-.,:_<>?", "<ip>", "<IP>"])).map("".join))
+def test_ascii_is_split_as_any_other_text(text):
+    assert [*tokenize(text), "é"] == tokenize(f"{text} é")
+
+
+@given(st.lists(st.lists(st.sampled_from("abc")).map(" ".join), max_size=5))
+def test_a_few_sentences_are_encoded_as_a_column_is(sentences):
+    few, column = (Vocabulary("b").encode(each) for each in (sentences, pa.array(sentences, "str")))
+    assert (few.values.tolist(), few.offsets.tolist()) == (
+        column.values.tolist(),
+        column.offsets.tolist(),
+    )

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.corpus import PAIR_COLUMNS, SPLITS, Corpus
+from ml.corpus import SPLITS, Corpus
 from ml.errors import UserError
 from ml.retrieval.engines import build_index
 from ml.retrieval.mining import mine
@@ -14,6 +14,7 @@ from ml.settings import MiningSettings, RetrievalSettings
 from spark_jobs.cleaning import STRETCH, clean_file
 from spark_jobs.mining import build_quadruples
 from spark_jobs.readers import PairFile
+from spark_jobs.screening import Rules
 from spark_jobs.session import require_java, spark_session, stop_spark
 from spark_jobs.settings import CorpusSettings, ReadOptions, SparkSettings
 from spark_jobs.splitting import build_corpus, held_out_shares
@@ -37,7 +38,7 @@ def cleaned(spark, tmp_path):
     def clean(rows):
         folder = tmp_path / f"cleaned{next(names)}"
         file = made_up.write_tsv(folder.with_suffix(".tsv"), rows, HEADER)
-        clean_file(spark, PairFile(file, ReadOptions()), 30, folder)
+        clean_file(spark, PairFile(file, ReadOptions()), Rules(), folder)
         return folder
 
     return clean
@@ -90,7 +91,7 @@ def test_new_data_never_holds_out_a_training_pair(cleaned, corpus_of):
 
 def test_long_dialogues_split_in_stretches_and_lone_pairs_by_context(cleaned):
     lone = [("", f"Context {number % 7}", f"Response {number}") for number in range(21)]
-    table = pq.read_table(cleaned(dialogues([0], turns=2 * STRETCH + 51) + lone)).sort_by("line")
+    table = pq.read_table(cleaned(dialogues([0], turns=2 * STRETCH + 51) + lone)).sort_by("place")
     draws = table["draw"].to_numpy()
     assert np.flatnonzero(np.diff(draws[:-21])).tolist() == [STRETCH - 1, 2 * STRETCH - 1]
     assert len(set(draws[-21:])) == 7
@@ -123,9 +124,7 @@ def test_spark_mines_what_one_process_mines(spark, tmp_path, engine):
             pq.read_table(whole.path)[start : start + 30], folder / f"part-{start:02}.parquet"
         )
     retrieval, mining = RetrievalSettings(engine), MiningSettings(top=70)  # so ties decide nothing
-    index = build_index(
-        whole.read(PAIR_COLUMNS, "train"), "response", retrieval, tmp_path / "index"
-    )
+    index = build_index(whole, "response", retrieval, tmp_path / "index")
     build_quadruples(spark, Corpus(folder), tmp_path / "index", mining, retrieval, tmp_path / "out")
 
     expected = mine(

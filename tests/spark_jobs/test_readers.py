@@ -12,9 +12,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ml.errors import UserError
+from spark_jobs import inspecting
 from spark_jobs.readers import PairFile
 from spark_jobs.readers.source import MAX_LINE
-from spark_jobs.screening import inspect
+from spark_jobs.screening import Rules
 from spark_jobs.settings import ReadOptions
 
 PAIRS = [("007", "NA"), ("Ça va?", "None")]
@@ -29,6 +30,10 @@ def opened(folder, content, **options):
 def read(folder, content, **options):
     rows = pa.Table.from_batches(opened(folder, content, **options).batches()).to_pylist()
     return [(row["context"], row["response"]) for row in rows]
+
+
+def inspect(file, max_words):
+    return inspecting.inspect([file], Rules(max_words), 10_000)
 
 
 def parquet(**columns):
@@ -117,8 +122,8 @@ def test_options_settle_columns_and_encoding(tmp_path):
     options = {"context_column": "me", "response_column": "you", "dialogue_column": "thread"}
     (batch,) = opened(tmp_path, content, encoding="utf-16", **options).batches()
     assert [tuple(row.values()) for row in batch.to_pylist()] == [
-        (2, "7", *PAIRS[0]),
-        (3, None, *PAIRS[1]),
+        (0, 2, "7", *PAIRS[0]),
+        (1, 3, None, *PAIRS[1]),
     ]
 
 
@@ -138,11 +143,11 @@ def test_options_settle_columns_and_encoding(tmp_path):
         ("context,response\na,b,c\nd\ne,f\n", "2 malformed rows of 3, first at line 2, 3"),
         ("context,response\né,b\n".encode("cp1252"), "--encoding"),
         ("context,response\na,b\n".encode("utf-16"), "--encoding utf-16"),
-        (gzip.compress(b"context,response\n" + b"a,b\n" * 999)[:-9], "cannot be read"),
-        (json.dumps([{"context": "a", "response": "b"}]), "JSON Lines"),
-        (json.dumps({"context": "a", "response": "b"}, indent=1), "not JSON Lines"),
-        ('{"context":' + "[" * 100_000, "not JSON Lines"),
-        (b"PK\x03\x04", "Save its table as CSV"),
+        (gzip.compress(b"context,response\n" + b"a,b\n" * 999)[:-9], "is cut short"),
+        (json.dumps([{"context": "a", "response": "b"}] * 3)[:-9], "cut short"),
+        ('{"context": "a", "response": "b"}\n' * 3 + '{"context": "a", "re', "cut short in line 4"),
+        ('{"context":' + "[" * 100_000, "over 100 deep"),
+        (b"PK\x03\x04", "cannot be read"),
         ("context,response\n" + "a" * MAX_LINE + ",b", "line 2 is over"),
     ],
     ids=range(19),
@@ -159,10 +164,10 @@ def test_every_dropped_pair_has_a_reason(tmp_path):
         f"{'word, ' * 30}\tb",
         f"a\t{'word ' * 31}",
         f"a\t{'👍' * 91}",
-        "one cell",
+        "one cell\n",
     ]
     found = inspect(opened(tmp_path, "\n".join(["context\tresponse", *rows])), 30)
     assert found["sample"][0] == {"context": "Hi there!", "response": "👍"}
-    del found["sample"]
+    found = {key: found[key] for key in ("format", "pairs", "kept", "dropped")}
     dropped = {"empty": 1, "too_long": 2, "malformed": 1}
     assert found == {"format": "tsv", "pairs": 6, "kept": 2, "dropped": dropped}

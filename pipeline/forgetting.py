@@ -1,0 +1,130 @@
+"""The steps of `protoedit forget`. Each can be taken again, so a second run mends a first."""
+
+from typing import NamedTuple
+
+from assets import forgetting, purging, registry
+from assets.forgetting import Held
+from assets.graph import Graph
+from assets.home import Home
+from assets.store import Key
+from assets.tracking import NAMED_URI, mlflow_errors, use_mlflow
+from assets.withholding import Forgotten
+from ml.errors import UserError, unknown
+from ml.phrases import Phrases, units
+from pipeline import runner
+from pipeline.console import working
+from pipeline.instance import open_instance
+
+# Those that need no training. Each is rebuilt if the home has it.
+_REBUILT = ("corpus", "response_index", "context_index", "quadruples", "vocabulary", "search_index")
+
+
+class Request(NamedTuple):
+    pair_ids: list[str]
+    dialogues: list[str]
+    file: str | None
+    phrases: list[str]
+
+
+class Outcome(NamedTuple):
+    pairs: int  # that match, over all that has been forgotten
+    crawl_files: dict[str, int]  # and how many of its pairs match
+    removed_assets: list[str]
+    deleted_versions: list[int]
+    versions_with_prototypes: list[int]
+    versions_with_weights: list[int]
+
+
+@mlflow_errors()
+def forget(home: Home, request: Request, delete_versions: bool, dry_run: bool) -> Outcome:
+    with home.writing():
+        use_mlflow(home.path)
+        record = _with_request(home, request)
+        with working("looking through the crawl files and the versions"):
+            files = forgetting.held_by_files(Graph(home), record)
+            record.pair_ids.update(each.pair_id for held in files.values() for each in held)
+            carriers = purging.carrying_versions(record)
+        held = [
+            each for some in (*files.values(), *(c.prototypes for c in carriers)) for each in some
+        ]
+        _require_matches(request.phrases, held, Forgotten.load(home).phrases)
+        removed, deleted = list[str](), list[int]()
+        if not dry_run:
+            record.save(home)
+            removed = _rebuild(home, record.phrases)
+            carriers = purging.carrying_versions(record, known=carriers)
+        for version in (each.version for each in carriers if delete_versions and not dry_run):
+            if not version.titles and (not NAMED_URI or version.origin.home == home.identity()):
+                registry.delete(version)
+                deleted.append(version.number)
+    left = [each for each in carriers if each.version.number not in deleted]
+    return Outcome(
+        len(record.pair_ids),
+        {name: len(held) for name, held in files.items()},
+        removed,
+        deleted,
+        [each.version.number for each in left if each.prototypes],
+        [each.version.number for each in left if each.weights],
+    )
+
+
+def _with_request(home: Home, request: Request) -> Forgotten:
+    """The home's record with the request added, and not yet saved."""
+    record = Forgotten.load(home)
+    if not (record.phrases or request.pair_ids or request.dialogues or request.phrases):
+        raise UserError("Name what to forget: pair ids, --dialogue or --phrase.")
+    for phrase in request.phrases:
+        if not units(phrase):
+            raise UserError(f"The phrase {phrase!r} has no word. Give the words to forget.")
+        record.phrases.add_phrase(phrase)
+    if not (request.pair_ids or request.dialogues):
+        return record
+    files = Graph(home).partitions["cleaned_pairs"]
+    if request.file and request.file not in files:
+        raise unknown("crawl file", request.file, files)
+    runner.run(home, ["cleaned_pairs"])
+    graph, ids = Graph(home), {each.lower() for each in request.pair_ids}
+    places, found = forgetting.places_of_pairs(graph, ids)
+    if missing := sorted(ids - found - record.pair_ids):
+        raise UserError(
+            f"No crawl file has a pair {missing[0]!r}. `protoedit search` shows pairs' ids; "
+            "to forget a text, give it with --phrase."
+        )
+    for dialogue in request.dialogues:
+        own = forgetting.places_of_dialogue(graph, dialogue, request.file)
+        if not (own or dialogue in record.pair_ids):
+            raise UserError(f"No crawl file has a dialogue {dialogue!r}. Give its id, or a pair's.")
+        places |= {name: places.get(name, set()) | some for name, some in own.items()}
+    forgetting.add_places(graph, places, record.phrases)
+    return record
+
+
+def _require_matches(phrases: list[str], held: list[Held], before: Phrases) -> None:
+    """A mistyped phrase would make everything stale, and leave the real one in."""
+    for phrase in phrases:
+        (alone := Phrases()).add_phrase(phrase)
+        if not (
+            before.match(phrase) or any(alone.match(*form) for each in held for form in each.forms)
+        ):
+            raise UserError(
+                f"No crawl file or version holds {phrase!r}, so nothing was forgotten. "
+                "Check its spelling, or put it on the blocklist to keep it out of later files."
+            )
+
+
+def _rebuild(home: Home, phrases: Phrases) -> list[str]:
+    """Returns the assets that are removed instead. The purge goes ahead even if a build fails."""
+    graph = Graph(home)
+    built = [asset for asset in _REBUILT if graph.store.current(Key(asset))]
+    try:
+        if graph.store.current(Key("responder")):
+            runner.refresh(home)
+        if built:
+            runner.run(home, built)
+    finally:
+        removed = purging.purge_outputs(Graph(home))
+        purging.purge_ratings(home, phrases)
+        purging.purge_reports(Graph(home))
+        with open_instance(home) as instance:
+            purging.purge_history(home, instance, phrases, removed)
+    return removed

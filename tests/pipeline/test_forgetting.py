@@ -1,0 +1,121 @@
+"""What is private, from the crawl files to the replies."""
+
+import json
+import shutil
+from functools import partial
+
+import pyarrow.parquet as pq
+import pytest
+
+import ml
+from assets.home import Home
+from assets.store import Store
+from ml.corpus import Corpus
+from ml.text import MASKS
+from tests import made_up
+
+TALKS = {
+    "by-id": ["Which vault is yours?", "Mine is at zorblatt grove.", "Fine."],
+    "whole": ["I am wendolyn quirke", "Fine.", "grimsby " * 40, "Thanks from thistledown"],
+    "phrase": ["Where is the key?", "Under the snarkle pot, dear."],
+    **{f"t{n}": [f"How is room {n}?", "Fine.", f"Room {n} it is."] for n in range(15)},
+    **{
+        f"p{n}": [f"What is the phone of shop {n}?", f"Call 415-555-01{n:02} now."]
+        for n in range(40)
+    },
+}
+SECRETS = ("zorblatt", "wendolyn", "snarkle")
+
+
+@pytest.fixture(scope="module")
+def private_home(protoedit, built_home, tmp_path_factory):
+    """Retrained, with details to mask, a blocklist, and two aligned files."""
+    folder = tmp_path_factory.mktemp("private")
+    home = shutil.copytree(built_home, folder / "home")
+    records = (json.dumps({"id": name, "dialog": turns}) for name, turns in TALKS.items())
+    (folder / "talks.jsonl").write_text("\n".join(records))
+    (folder / "said").write_text("Any quokkas?\n")
+    (folder / "heard").write_text("Not one quokka.\n")
+    (home / "blocklist.txt").write_text("\ufeffJAZZ\r\n\r\naunt sells tea\r\n")
+    protoedit("add", folder / "*.jsonl", "--home", home)
+    protoedit("add", folder / "said", folder / "heard", "--format", "parallel", "--home", home)
+    protoedit("run", "--home", home)
+    return home
+
+
+def corpus_of(home):
+    return (
+        Corpus(Store(Home(home)).require("corpus").folder)
+        .read(["pair_id", "context", "response"])
+        .to_pylist()
+    )
+
+
+def holders(home, word):
+    """The files outside crawl/ that hold a word. Parquet is compressed, so it is read."""
+    files = (path for path in home.rglob("*") if path.is_file() and path.parent.name != "crawl")
+    return [
+        path
+        for path in files
+        if word.encode()
+        in (
+            str(pq.read_table(path).to_pydict()).encode()
+            if path.suffix == ".parquet"
+            else path.read_bytes()
+        ).lower()
+    ]
+
+
+def test_no_reply_holds_a_detail_a_mask_or_a_blocked_phrase(private_home):
+    responses = {pair["response"] for pair in corpus_of(private_home)}
+    assert {"Call <phone> now.", "Not one quokka."} <= responses
+    assert not holders(private_home, "415-555")
+    responder = ml.Responder.load(Store(Home(private_home)).require("responder").folder)
+    assert "<phone>" in responder.proposer.vocabulary.ids
+    asked = [
+        "What is the phone of shop 3?",
+        "Who sells tea near Oslo?",
+        "Do you like jazz in Lima?",
+        "?",
+    ]
+    for system in responder.systems:
+        for reply in (each for some in responder.answer(asked, system, 20) for each in some):
+            said = f"{reply.reply} {reply.prototype and reply.prototype['response']}".lower()
+            assert not any(each in said for each in (*MASKS, "jazz", "aunt sells tea"))
+    mined = pq.read_table(Store(Home(private_home)).require("quadruples").folder)
+    pairs = corpus_of(private_home)
+    assert not any("<" in pairs[row]["response"] for row in mined["prototype_row"].to_pylist())
+
+
+def test_forgetting(protoedit, private_home, tmp_path):
+    home = shutil.copytree(private_home, tmp_path / "home")
+    do = partial(protoedit, env={"PROTOEDIT_HOME": str(home)})
+    do("rate", "export", tmp_path / "sheets")
+    before = corpus_of(home)
+    (pair_id,) = (pair["pair_id"] for pair in before if "zorblatt" in pair["response"])
+    assert all(holders(home, word) for word in SECRETS)
+    assert "No crawl file or version holds" in do("forget", "--phrase", "snorkle pot", fails=True)
+    assert "No crawl file has a pair" in do("forget", "0123456789abcdef", fails=True)
+    assert not (home / "forgotten.json").exists()
+
+    request = pair_id, "--dialogue", "whole", "--phrase", "Snarkle  pot", "--json"
+    found = json.loads(do("forget", *request))
+    assert found["crawl_files"] == {"talks.jsonl": 6}
+    assert found["removed_assets"] == ["word_vectors", "replies", "scores", "report"]
+    assert (found["versions_with_prototypes"], found["versions_with_weights"]) == ([2], [2, 4])
+    after = corpus_of(home)
+    assert len(before) - len(after) == 4
+    assert sum(pair["response"] == "Fine." for pair in after) == 15  # a commonplace stays
+    assert do("search", "zorblatt OR snarkle") == ""
+
+    assert json.loads(do("forget", "--delete-versions", "--json"))["deleted_versions"] == [2]
+    for word in SECRETS:  # what is left is the weights' own list of words
+        assert {path.name for path in holders(home, word)} <= {"vocabulary.json"}
+
+    made_up.write_tsv(
+        home / "crawl" / "again.tsv", [("Else?", TALKS["by-id"][1].upper()), ("New?", "Yes.")]
+    )
+    do("run", "corpus", "--set", "corpus.max_words=50")
+    said = str(corpus_of(home)).lower()
+    assert "new?" in said
+    assert not any(word in said for word in (*SECRETS, "grimsby", "thistledown"))

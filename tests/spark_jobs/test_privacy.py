@@ -1,0 +1,175 @@
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from stdnum import luhn
+
+from ml.phrases import Phrases, units
+from ml.text import MASKS, tokenize
+from spark_jobs.markup import strip_markup
+from spark_jobs.masking import mask
+from spark_jobs.readers import RAW_PAIRS
+from spark_jobs.screening import Rules, screen
+from spark_jobs.settings import CleaningSettings
+
+DETAILS = {
+    "<email>": ["jo.o'hara+bills@mail.example.co.uk", "zoë@example.org", "12345678@example.cn"],
+    "<phone>": [
+        *("415-555-0134", "(415) 555-0134", "415.555.0134", "1-800-555-0199", "4152550134"),
+        *("+1 415 555 0134", "+44 20 7946 0958", "+44 (0)20 7946 0958", "0044 20 7946 0958"),
+        *("020 7946 0958", "01 99 00 12 34", "555-0134", "13800138000", "138 0013 8000"),
+        *("138-0013-8000", "+86 13800138000", "010-65550134", "１３８００１３８０００"),
+    ],
+    "<card>": [
+        "4111 1111 1111 1111",
+        "4111-1111-1111-1112",
+        "5555555555554444",
+        "3782 822463 10005",
+    ],
+    "<ip>": ["203.0.113.7", "192.168.0.1", "2001:db8::8a2e:370:7334"],
+    "<key>": [
+        "sk-" + "a1B2c3D4" * 4,
+        "AKIA" + "ABCDEFGH23456789",
+        "ghp_" + "x7Yq" * 9,
+        "0123456789abcdef" + "9e8d7c6b5a4f3e2d",
+        "-----BEGIN A KEY----- abc def -----END A KEY-----",
+    ],
+}
+
+
+@pytest.mark.parametrize(
+    ("kind", "detail"), [(kind, each) for kind in DETAILS for each in DETAILS[kind]]
+)
+@pytest.mark.parametrize(
+    "frame", ["{}", "Try {}.", "Try {}, at 5", "是{}吧", "{} 24 hours a day", "x:{}"]
+)
+def test_details_are_masked(kind, detail, frame):
+    assert mask(frame.format(detail)) == frame.format(kind)
+
+
+@pytest.mark.parametrize(
+    ("text", "masked"),
+    [
+        ("电话是81313630。", "电话是<phone>。"),
+        ("电话是010-65550134,010-65550135", "电话是<phone>,<phone>"),
+        ("call 415-555-0134 415-555-0135", "call <phone> <phone>"),
+        ("card 4111 1111 1111 1111 12/27", "card <card> 12/27"),
+        ("my password is hunter22.", "my password is <key>."),
+        ("+1 415-555-0134 $156", "<phone> $156"),
+        ("It's 2 5550 1234, or 1 99 00 12 34", "It's <phone>, or <phone>"),
+        ("::ffff:203.0.113.7", "::ffff:<ip>"),
+        ("from 203.0.113.7.43651", "from <ip>.43651"),
+        ("ssh 203.0.113.7:22", "ssh <ip>:22"),
+    ],
+)
+def test_details_among_other_things(text, masked):
+    assert mask(text) == masked
+
+
+@pytest.mark.parametrize("before", ["", "Call me: "])
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("in 1999, 2000 and 2001", "1999 2000 2001 2002", "from 1980-1989", "on 2026-01-31"),
+        *("31.01.2026", "2026-01-31 14:05:59", "$1,299.99", "$2125550134", "500-1000 people"),
+        *("10:30-11:45", "they won 102-98", "21-17 21-19 21-15", "3.14159265", "61000000美元"),
+        *("100-150元", "kernel 2.6.15-26-386", "version 2.6.8.1", "4.4.0.93-generic", "127.0.0.1", "255.255.255.0"),
+        *("me@home:~$", "std::vector", "hahahahahahahahahahahaha", "the password is wrong"),
+        *(
+            "/usr/lib/x86_64-linux-gnu/libssl3",
+            "AbstractSingletonProxyFactoryBean",
+            "1 2 3 4 5 6 7 8",
+        ),
+    ],
+)
+def test_years_prices_times_and_scores_stay(before, text):
+    assert mask(before + text) == before + text
+
+
+@given(st.integers(3 * 10**14, 7 * 10**14 - 1))
+def test_any_card_number_is_masked(start):
+    assert mask(f"it is {start}{luhn.calc_check_digit(str(start))}!") == "it is <card>!"
+
+
+@given(
+    st.lists(st.sampled_from([*"0123456789 -.+():@/a٣²[]<>&;*`", "call ", "415", "http://"])).map(
+        "".join
+    )
+)
+def test_any_text_is_cleaned_and_masking_takes_only_details(text):
+    masked = mask(strip_markup(text))
+    assert masked == strip_markup(text) or any(each in masked for each in MASKS)
+
+
+@pytest.mark.parametrize(
+    ("written", "text"),
+    [
+        ("Tom &amp; Jerry &amp;gt; all&#39;s &nothing; R&D", "Tom & Jerry > all's &nothing; R&D"),
+        ('<p>Hi<br/>there <a href="x>y">y</a><b>ou</b></p><script>x()</script>', "Hi there you"),
+        ("**So** ~~good~~ `ls` [here](https://example.org/a_(b)) [b]ok[/b]", "So good ls here ok"),
+        ("See https://example.org/a?b=1&c=2, or www.example.org.", "See , or ."),
+        ("看http://example.org/a吧", "看吧"),
+        ("@some_one: thanks u/other <@U01> @小明 好", "thanks 好"),
+        ("jo<b>@</b>example.org or jo&#64;example.org", "<email> or <email>"),
+        *(
+            (text, text)
+            for text in (
+                "sudo <command> <3",
+                "f**k s**t",
+                "2 * 3 * 4",
+                "a<b and c>d",
+                "@5pm and/or",
+            )
+        ),
+    ],
+)
+def test_markup(written, text):
+    assert Rules().cleaned(written) == text
+
+
+def test_both_can_be_turned_off():
+    written = "<b>jo@example.org</b>"
+    assert (
+        Rules(cleaning=CleaningSettings(mask=False, strip_markup=False)).cleaned(written) == written
+    )
+
+
+def test_a_mask_is_one_token():
+    assert tokenize("Mail <email>, 或<phone>。") == ["mail", "<email>", ",", "或", "<phone>", "。"]
+
+
+def phrases_of(*phrases):
+    found = Phrases("salt")
+    for phrase in phrases:
+        found.add_phrase(phrase)
+    return Phrases.from_json(found.to_json())
+
+
+@pytest.mark.parametrize(
+    ("text", "matches"),
+    [
+        ("At ELM  street's end", True),
+        ("elm-street", True),
+        ("Helm street", False),
+        ("elm", False),
+        ("我爱喝茶水", True),
+    ],
+)
+def test_a_phrase_matches_whole_words(text, matches):
+    assert phrases_of("Elm Street", "喝茶").match(text) == matches
+
+
+_WORDS = st.lists(st.sampled_from(["ab", "b", "ba", "茶"]), min_size=1, max_size=6).map(" ".join)
+
+
+@given(st.lists(_WORDS, max_size=3), _WORDS)
+def test_hashed_phrases_match_as_plain_ones(phrases, text):
+    assert phrases_of(*phrases).match(text) == any(f" {each} " in f" {text} " for each in phrases)
+    assert units(text) == text.split()
+
+
+def test_a_phrase_is_found_under_a_mask_and_under_markup():
+    sides = ["call 415-555-0134", "elm&nbsp;<b>street</b>", "fine"]
+    batch = pa.record_batch([[0] * 3, [0] * 3, [None] * 3, ["hi"] * 3, sides], schema=RAW_PAIRS)
+    rules = Rules(blocked=phrases_of("elm street"), forgotten=phrases_of("415 555 0134"))
+    assert screen(batch, rules)["dropped"].to_pylist() == ["forgotten", "blocked", None]
