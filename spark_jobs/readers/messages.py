@@ -13,8 +13,14 @@ from spark_jobs.readers.times import moments
 
 _DELETED = frozenset(("[deleted]", "[removed]", "[ Removed by Reddit ]"))
 _QUOTED_LINE = re.compile(r"^(?:>|&gt;).*\n", re.MULTILINE)  # of the message that is answered
+_MARKS = re.compile(r"t1_(\w+)|(\d+)\.0")
 _TURN = "{0}.text, {0}.speaker, {0}.role, {0}.line"
 _ORDERS = ("month_first", "day_first")
+
+
+def _bare(link: str | None) -> str | None:
+    """Reddit marks a parent that is a comment, and pandas writes a column with gaps as floats."""
+    return marked[1] or marked[2] if link and (marked := _MARKS.fullmatch(link)) else link
 
 
 class Messages:
@@ -26,9 +32,13 @@ class Messages:
         )
 
     def add(self, message: Message) -> None:
-        # Reddit marks a parent that is a comment, but not the comment's own id.
-        links = (link and link.removeprefix("t1_") for link in (message.id, message.parent))
-        row = message.dialogue, *message.turn, message.time, *links
+        row = (
+            message.dialogue,
+            *message.turn,
+            message.time,
+            _bare(message.id),
+            _bare(message.parent),
+        )
         self.database.execute("INSERT INTO m VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def pairs(self) -> Iterator[Row]:

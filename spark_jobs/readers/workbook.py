@@ -43,7 +43,10 @@ def read(source: Source) -> Iterator[Item]:
             raise UserError(
                 f"{source.path} unpacks to over {MAX_UNPACKED:,} bytes. Save it as CSV."
             )
-        sheets, passed_over = load_workbook(file, read_only=True, data_only=True).worksheets, dict[str, list[str]]()
+        sheets, passed_over = (
+            load_workbook(file, read_only=True, data_only=True).worksheets,
+            dict[str, list[str]](),
+        )
         found = False
         for sheet in sheets:
             sheet.reset_dimensions()  # which some programs write wrongly

@@ -226,6 +226,10 @@ def test_links_leave_out_deleted_messages_posts_and_quotes():
     assert read(lines(records)) == [("First", "\nSecond"), ("First", "Third")]
 
 
+def test_links_that_pandas_wrote():
+    assert read("id,parent_id,text\n1,,a\n2,1.0,b\n") == [("a", "b")]
+
+
 def test_a_chat_with_the_odd_link_is_read_in_order():
     chat = [each | {"id": n, "reply_to": 0 if n == 2 else None} for n, each in enumerate(MESSAGES)]
     assert read(lines(chat)) == PAIRS
