@@ -19,7 +19,7 @@ from spark_jobs.readers import PairFile
 from spark_jobs.screening import Rules, screen
 from spark_jobs.settings import ReadOptions
 
-ROUNDS = 3
+ROUNDS, LONG_ROUNDS = 3, 2  # the second, where a round takes minutes
 PROTOEDIT = Path(sys.executable).with_name("protoedit")
 _HERE = Path(__file__).parent
 

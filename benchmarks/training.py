@@ -14,7 +14,7 @@ from unittest.mock import patch
 import numpy as np
 import torch
 
-from benchmarks.bench import ROUNDS, cleaned_pairs, named_files, require, show
+from benchmarks.bench import LONG_ROUNDS, ROUNDS, cleaned_pairs, named_files, require, show
 from benchmarks.race import BATCH, Race
 from ml.devices import has_bfloat16, keeping_freed_memory
 from ml.models.seq2seq import Seq2Seq
@@ -85,7 +85,7 @@ def compare_learning(race: Race) -> None:
 
 def compare_speed(race: Race) -> None:
     ours, theirs = {precision: list[float]() for precision in PRECISIONS}, []
-    for seed in range(ROUNDS):
+    for seed in range(LONG_ROUNDS):
         for precision, rates in ours.items():
             with stepping(race, race.network(seed), precision) as steps:
                 times = [next(steps) for _ in range(WARM_UP + STEPS)]

@@ -36,11 +36,13 @@ def keeping_freed_memory() -> Iterator[None]:
     if platform.libc_ver()[0] != "glibc":
         yield
         return
-    trim_threshold, mmap_threshold = -1, -3  # from malloc.h
+    trim_threshold, most_mappings = -1, -4  # from malloc.h
     libc = ctypes.CDLL(None)
-    libc.mallopt(trim_threshold, 256 << 20)
-    libc.mallopt(mmap_threshold, 32 << 20)
+    libc.mallopt(trim_threshold, 2**31 - 1)
+    libc.mallopt(most_mappings, 0)
     try:
         yield
     finally:
+        libc.mallopt(trim_threshold, 64 << 20)
+        libc.mallopt(most_mappings, 65_536)
         libc.malloc_trim(0)

@@ -5,4 +5,5 @@ import os
 for name in ("PROTOEDIT_HOME", "MLFLOW_TRACKING_URI", "DAGSTER_HOME"):
     os.environ.pop(name, None)  # tests never touch a developer's own home or server
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1"  # short jobs never repay more compiling
 ENVIRONMENT = dict(os.environ)  # MLflow writes its tracking URI into the live one

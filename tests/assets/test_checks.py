@@ -1,6 +1,7 @@
 """Each check passes on a real build, and fails on an output that is made wrong."""
 
 import math
+import shutil
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -11,7 +12,7 @@ from assets.build import Build
 from assets.graph import Graph
 from assets.home import Home
 from assets.store import Key
-from ml.corpus import PAIR_COLUMNS
+from ml.corpus import PAIR_COLUMNS, Corpus
 from ml.retrieval.engines import build_index
 from ml.retrieval.whoosh_index import WhooshIndex
 
@@ -27,10 +28,13 @@ def test_an_indexed_held_out_pair_is_caught(home_copy, asset):
     build = built(home_copy, asset)
     assert not checks.no_held_out_pair_is_indexed.run(build)
     pairs = build.corpus.read(PAIR_COLUMNS)[: build.corpus.sizes["train"] + 2]
+    shutil.rmtree(build.folder)
     if asset == "search_index":
         WhooshIndex.build(pairs, build.folder)
     else:
-        build_index(pairs, "context", build.settings.retrieval, build.folder)
+        leaky = pairs.append_column("split", pa.repeat("train", len(pairs)))
+        pq.write_table(leaky, home_copy / "leaky")
+        build_index(Corpus(home_copy / "leaky"), "context", build.settings.retrieval, build.folder)
     assert checks.no_held_out_pair_is_indexed.run(build).startswith("2 held-out pairs")
 
 
@@ -45,6 +49,7 @@ def test_a_quadruple_out_of_bounds_is_caught(home_copy):
 def test_a_disagreement_with_whoosh_is_caught(home_copy):
     build = built(home_copy, "search_index")
     assert not checks.agrees_with_whoosh(build)
+    shutil.rmtree(build.folder)
     WhooshIndex.build(build.corpus.read(PAIR_COLUMNS, "train")[1:], build.folder)
     assert "Scores differ" in checks.agrees_with_whoosh(build)
 

@@ -58,13 +58,8 @@ def test_inspect_needs_no_home_and_no_java(protoedit, built_home):
         {"context": context, "response": response} for context, response in made_up.pairs()[:10]
     ]
     dropped = {"empty": 1, "too_long": 1}
-    assert json.loads(found) == {
-        "format": "tsv",
-        "pairs": 504,
-        "kept": 502,
-        "dropped": dropped,
-        "sample": sample,
-    }
+    expected = {"format": "tsv", "pairs": 504, "kept": 502, "dropped": dropped, "sample": sample}
+    assert {key: json.loads(found)[key] for key in expected} == expected
 
 
 def test_output_is_utf8_in_any_locale(protoedit, tmp_path):

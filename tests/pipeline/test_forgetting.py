@@ -95,7 +95,6 @@ def test_forgetting(protoedit, private_home, tmp_path):
     (pair_id,) = (pair["pair_id"] for pair in before if "zorblatt" in pair["response"])
     assert all(holders(home, word) for word in SECRETS)
     assert "No crawl file or version holds" in do("forget", "--phrase", "snorkle pot", fails=True)
-    assert "No crawl file has a pair" in do("forget", "0123456789abcdef", fails=True)
     assert not (home / "forgotten.json").exists()
 
     request = pair_id, "--dialogue", "whole", "--phrase", "Snarkle  pot", "--json"

@@ -20,9 +20,8 @@ DAEMON = SPARK / "bin/spark-class", "org.apache.spark.deploy.{}", "--host", "127
 def runs_python(worker):
     """Whether its executor has begun one of our tasks."""
     try:
-        return any(
-            "pyspark.daemon" in each.cmdline() for each in psutil.Process(worker.pid).children(True)
-        )
+        children = psutil.Process(worker.pid).children(True)  # a zombie among them has no command
+        return any("pyspark.daemon" in each.as_dict(["cmdline"], ())["cmdline"] for each in children)
     except psutil.Error:
         return False
 
