@@ -1,5 +1,6 @@
 """What a file's name says: which files a folder or pattern means, and which two go together."""
 
+import glob
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -26,9 +27,8 @@ def expand(names: Iterable[Path]) -> list[Path]:
     """Each file once. A name is a pattern only if nothing has it."""
     files = []
     for name in names:
-        root = Path(name.anchor)
-        found = [name] if name.exists() else root.glob(str(name.relative_to(root)))
-        matches = sorted(path for path in found if path == name or not path.name.startswith("."))
+        found = glob.iglob(str(name), recursive=True)  # noqa: PTH207 (`Path` takes fewer patterns)
+        matches = [name] if name.exists() else sorted(map(Path, found))
         if not matches:
             raise UserError(f"There is no file {name}. Check the path.")
         inside = [

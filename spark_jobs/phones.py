@@ -8,8 +8,9 @@ import phonenumbers
 from ml.text import PHONE
 
 NUMBER = re.compile(
-    r"(?<![A-Za-z0-9_+])(?<!\d[.:])\+? ?(?:\(\+?\d{1,4}\) ?)?\d++"
+    r"(?<![A-Za-z0-9_+])(?<!\d\.)(?!(?<=\d:)\d\d\b)\+? ?(?:\(\+?\d{1,4}\) ?)?\d++"
     r"(?:(?:[ .\u2010-\u2013－-]| - | ?\(\d{1,4}\) ?|/(?=\d{5}))\d++)*+"
+    r"|(?<=[A-Za-z])1[3-9]\d{9}(?!\d)"  # a Chinese mobile's, straight after a tag such as "vx"
 )
 _MOST_GROUPS = 7  # of digits, in a phone number
 # Where a number with no country code is tried, if it starts with the trunk's 0.
@@ -21,7 +22,7 @@ _SAYS_PHONE = re.compile(
 )
 _AMOUNT_BEFORE = re.compile(r"(?i)(?:[$€£¥￥]|\b(?:usd|eur|gbp|rmb|rs\.?|isbn\S*)) ?$")
 _AMOUNT_AFTER = re.compile(
-    r"(?i) ?(?:[%元万亿人年米]|[$€£](?!\d)|美元|法郎|欧元|日元|英镑|港|平方|公里"
+    r"(?i) ?(?:[%元万亿]|[$€£](?!\d)|美元|法郎|欧元|日元|英镑|港元|港币|平方|公里"
     r"|(?:dollars|euros|pounds|bucks|people|points|bytes|usd|[kmg]i?b)\b)|:\d\d\b"
 )
 _YEAR, _SMALL = r"(?:1[5-9]|20)\d\d", r"[0-3]?\d"
@@ -71,13 +72,12 @@ def _is_valid(digits: str, region: str) -> bool:
 def masked(found: re.Match[str]) -> str:
     """Other numbers may stand next to a phone's, so each run of parts is tried, longest first."""
     text, start, end = found.string, *found.span()
-    if end - start < 7 or _AMOUNT_BEFORE.search(
-        text[max(start - 10, 0) : start + (found[0][0] == " ")]
-    ):
+    if end - start < 7:
         return found[0]
     parts, announced = found[0].split(" "), bool(_SAYS_PHONE.search(text))
+    first = int(not parts[0])  # after a space
+    first += bool(_AMOUNT_BEFORE.search(text[max(start - 10, 0) : start + first]))
     last = len(parts) - bool(_AMOUNT_AFTER.match(text, end))
-    first = 0
     while first < last:
         for stop in range(min(last, first + _MOST_GROUPS), first, -1):
             written = unicodedata.normalize("NFKC", " ".join(parts[first:stop]))

@@ -21,7 +21,9 @@ def runs_python(worker):
     """Whether its executor has begun one of our tasks."""
     try:
         children = psutil.Process(worker.pid).children(True)  # a zombie among them has no command
-        return any("pyspark.daemon" in each.as_dict(["cmdline"], ())["cmdline"] for each in children)
+        return any(
+            "pyspark.daemon" in each.as_dict(["cmdline"], ())["cmdline"] for each in children
+        )
     except psutil.Error:
         return False
 

@@ -66,6 +66,8 @@ def test_details_are_masked(kind, detail, frame):
         ("It's 2 5550 1234, or 1 99 00 12 34", "It's <phone>, or <phone>"),
         ("::ffff:203.0.113.7", "::ffff:<ip>"),
         ("from 203.0.113.7.43651", "from <ip>.43651"),
+        ("$156 415-555-0134", "$156 <phone>"),
+        ("电话1:13800138000人工服务vx13900139000", "电话1:<phone>人工服务vx<phone>"),
         ("ssh 203.0.113.7:22", "ssh <ip>:22"),
     ],
 )
