@@ -34,10 +34,8 @@ def build_prototypes(
     corpus: Corpus, settings: RetrievalSettings, folder: Path, withheld: Phrases | None = None
 ) -> Index:
     """`withheld` is stored with them, so that it goes wherever the prototypes do."""
-    index, sample = (
-        build_index(corpus, "context", settings, folder),
-        corpus.first(BATCH, PAIR_COLUMNS),
-    )
+    index = build_index(corpus, "context", settings, folder)
+    sample = corpus.first(BATCH, ["response", "response_tokens"])
     if not (sample := sample.filter(~has_masked_response(sample))):
         raise UserError("Every training response has a masked detail, so none can be a prototype.")
     counts = sample["response_tokens"].value_counts()
@@ -64,10 +62,8 @@ class Prototypes:
             self._search = open_search(folder, "context", settings)
             self.withheld = Phrases.from_json((folder / _WITHHELD).read_bytes())
         else:  # model folders of formats 1 and 2 have another layout, and withhold nothing
-            self._search, self.withheld = (
-                Index.build(self.pairs["context_tokens"]).search,
-                Phrases(),
-            )
+            self._search = Index.build(self.pairs["context_tokens"]).search
+            self.withheld = Phrases()
 
     def find(self, contexts: Sequence[str], k: int) -> list[list[Prototype]]:
         """For each tokenised context, up to `k` pairs with a context like it, best first."""

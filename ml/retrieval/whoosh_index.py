@@ -85,15 +85,10 @@ class WhooshIndex:
     @classmethod
     def build(cls, pairs: pa.Table, folder: Path, sides: Sequence[Side] = SIDES) -> Self:
         """In parts, which the cores write side by side, and which are searched as one."""
-        parts = (
-            WORKERS * math.ceil(len(pairs) / WORKERS / _LARGEST_PART)
-            if len(pairs) > ONE_PART
-            else 1
-        )
-        size, progress = (
-            math.ceil(len(pairs) / parts),
-            Progress("pairs indexed by Whoosh", len(pairs)),
-        )
+        rounds = math.ceil(len(pairs) / WORKERS / _LARGEST_PART)
+        parts = WORKERS * rounds if len(pairs) > ONE_PART else 1
+        size = math.ceil(len(pairs) / parts)
+        progress = Progress("pairs indexed by Whoosh", len(pairs))
         # Copied, because a slice would be sent with all of its table.
         slices = (pairs.slice(start, size) for start in range(0, len(pairs), size))
         copies = (pa.concat_batches(some.to_batches()) for some in slices)

@@ -48,10 +48,8 @@ class Records:
         places = layout.places
         dialogue = _label(cells, places, "dialogue")
         if layout.shape == "pairs":
-            context, response = (
-                text_of(cells[places["context"]]),
-                text_of(cells[places["response"]]),
-            )
+            context = text_of(cells[places["context"]])
+            response = text_of(cells[places["response"]])
             whole = context is not None and response is not None
             return Row(line, dialogue, context, response) if whole else Row(line)
         if layout.shape == "dialogues":
