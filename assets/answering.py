@@ -7,9 +7,9 @@ from ml.responder import Responder
 from ml.settings import RetrievalSettings
 
 
-def latest_responder(graph: Graph, system: str) -> Responder:
+def latest_responder(graph: Graph, system: str | None) -> Responder:
     """The last `responder`. A baseline or an ablation answers once its own parts are built."""
-    parts = parts_of(system)
+    parts = parts_of(system) if system else []
     if any(map(requested_by, parts)) and not graph.unbuilt(parts):
         folders = model_parts({key: graph.store.require(key) for key in parts})
         return Responder(folders, graph.settings.decoding, RetrievalSettings())

@@ -10,9 +10,10 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
 from assets.build import Build
+from ml.corpus import SIDES
 from ml.retrieval.engines import indexed_pair_ids
 from ml.retrieval.index import Index
-from ml.retrieval.whoosh_index import SIDES, WhooshIndex
+from ml.retrieval.whoosh_index import WhooshIndex
 
 _QUERIES = 3  # for each side; Whoosh takes seconds over each on a large corpus
 

@@ -17,7 +17,7 @@ from ml.evaluation.comparison import Comparison
 from ml.evaluation.controls import GENERIC, control_replies
 from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.responder import Responder
-from ml.systems import DEFAULT_SYSTEM, SYSTEMS
+from ml.systems import PAPERS_BEST, SYSTEMS
 
 SCORES_FILE, DIALOGUES_FILE = "scores.json", "dialogues.parquet"
 
@@ -50,7 +50,7 @@ def replies(build: Build) -> Facts:
 def scores(build: Build) -> Facts:
     """Every system's measures, intervals and tests, beside the controls."""
     tables = read_replies(build)
-    tested = tables[DEFAULT_SYSTEM]
+    tested = tables[PAPERS_BEST]
     judge, encoder = judge_of(build.graph, tested)
     written = build.corpus.read(["response"], "train")["response"]
     controls = control_replies(judge.contexts, written, judge.vectors)
@@ -85,7 +85,7 @@ def read_replies(build: Build) -> dict[str, pa.Table]:
 def _facts_of(build: Build, system: str) -> Facts:
     facts = {"seconds_per_reply": build.inputs[Key("replies", system)].facts["seconds_per_reply"]}
     for network in SYSTEMS[system].networks:
-        if network != "reverse":
+        if network not in ("reverse", "joiner"):  # which are not measured on responses
             learnt = build.inputs[network_key(network)].facts
             facts |= {k: v for k, v in learnt.items() if k == "perplexity" or "recall" in k}
     return facts

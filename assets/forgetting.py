@@ -13,6 +13,7 @@ import pyarrow.dataset as ds
 from assets.graph import Graph
 from assets.store import Key
 from assets.withholding import Forgotten
+from ml.corpus import SIDES
 from ml.errors import UserError
 from ml.phrases import Phrases
 from ml.progress import log
@@ -20,7 +21,6 @@ from ml.workers import in_parallel
 from spark_jobs.screening import Rules, pair_id_of
 
 COMMONPLACE = 10  # other dialogues: what more of them say is nobody's own
-_SIDES = ("context", "response")
 Places = dict[str, set[int]]  # a crawl file → places among its pairs
 
 
@@ -77,10 +77,10 @@ def add_places(graph: Graph, places: Places, phrases: Phrases) -> None:
     sayers = defaultdict[str, set[float]](set)  # a draw stands for a dialogue
     said = pa.array({*tokens.values()}, pa.string())
     for name in graph.partitions["cleaned_pairs"]:
-        for column in (f"{side}_tokens" for side in _SIDES):
+        for column in (f"{side}_tokens" for side in SIDES):
             chosen = pc.field(column).isin(said)
             for row in (
-                _cleaned(graph, name).to_table([column, "draw", *_SIDES], filter=chosen).to_pylist()
+                _cleaned(graph, name).to_table([column, "draw", *SIDES], filter=chosen).to_pylist()
             ):
                 sayers[row[column]].add(row["draw"])
                 if row["draw"] in own_draws:  # the pair before or after, in the same dialogue
@@ -101,7 +101,7 @@ def add_places(graph: Graph, places: Places, phrases: Phrases) -> None:
 
 def _held(rules: Rules, batch: pa.RecordBatch) -> list[Held]:
     held = []
-    for written in zip(*(batch[side].to_pylist() for side in _SIDES), strict=True):
+    for written in zip(*(batch[side].to_pylist() for side in SIDES), strict=True):
         if written[0] is not None:
             forms = {written, (rules.cleaned(written[0]), rules.cleaned(written[1]))}
             if any(rules.forgotten.match(*form) for form in forms):

@@ -17,7 +17,9 @@ from assets.stored_asset import stored_asset
 from assets.versions import facts_of, registered_as
 from ml.errors import UserError
 from ml.model_folder import write_model_folder
+from ml.plus.vectors import build_vectors
 from ml.progress import log
+from ml.training.calibration import calibrate
 from ml.training.encoded import EncodedCorpus
 from ml.training.recipes import Training
 from spark_jobs.session import stop_spark
@@ -56,6 +58,34 @@ def matcher(build: Build) -> Facts:
     """The dual LSTM that scores how well a response suits a context."""
     with _training(build) as training:
         return training.matcher()
+
+
+@stored_asset("models", tracked=True, kinds={"pytorch"})
+def selector(build: Build) -> Facts:
+    """The dual encoder with which edit-plus finds a message's neighbours, and scores replies."""
+    with _training(build) as training:
+        return training.selector()
+
+
+@stored_asset("models", tracked=True, kinds={"pytorch"})
+def joiner(build: Build) -> Facts:
+    """The dual encoder with which edit-plus checks that a new opening suits its prototype."""
+    with _training(build) as training:
+        return training.joiner()
+
+
+@stored_asset("models", kinds={"pytorch"})
+def vector_index(build: Build) -> Facts:
+    """The selector's vector for each training pair."""
+    device = build.settings.training.device
+    return {"pairs": build_vectors(model_parts(build.inputs), build.folder, on=device)}
+
+
+@stored_asset("models", tracked=True, kinds={"pytorch"})
+def calibration(build: Build) -> Facts:
+    """From the scores of edit-plus to confidences, fitted on validation pairs."""
+    most, device = build.settings.evaluation.contexts, build.settings.training.device
+    return calibrate(model_parts(build.inputs), build.corpus, build.folder, most, device)
 
 
 @stored_asset("baselines", perplexity_has_fallen, tracked=True, kinds={"pytorch"})

@@ -29,7 +29,7 @@ from ml.model_folder import trained_pair_ids
 from ml.phrases import Phrases
 from ml.retrieval.prototypes import stored_pairs
 
-_WITHOUT_TEXT = (*NETWORKS, "standings")
+_WITHOUT_TEXT = (*NETWORKS, "calibration", "standings")
 
 
 class Carrier(NamedTuple):

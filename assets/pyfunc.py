@@ -20,19 +20,34 @@ class ResponderModel(PythonModel):
         """A reply for each message, with the keys of `protoedit reply --json`.
 
         It takes a message, a list of them, or a table with one column or one named `context`.
+        Beside that, a column `history` may hold each message's earlier turns.
         """
         try:
-            answers = self.responder.answer(_messages(model_input), **params or {})
+            table = _table(model_input)
+            answers = self.responder.answer(
+                _messages(table), histories=_histories(table), **params or {}
+            )
             return [reply.to_dict() for (reply,) in answers]
         except UserError as error:  # as MLflow's own error, which its server answers with a 400
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
 
-def _messages(given: Any) -> list[str]:
+def _table(given: Any) -> pd.DataFrame:
     single = isinstance(given, str) or (
         isinstance(given, dict) and not pd.api.types.is_list_like(given.get("context"))
     )
-    table = pd.DataFrame([given] if single else given)
+    return pd.DataFrame([given] if single else given)
+
+
+def _histories(table: pd.DataFrame) -> list[list[str]] | None:
+    if not {"context", "history"} <= {*table}:
+        return None
+    return [
+        [*map(str, each)] if pd.api.types.is_list_like(each) else [] for each in table["history"]
+    ]
+
+
+def _messages(table: pd.DataFrame) -> list[str]:
     if len(table.columns) > 1 and "context" not in table:
         raise UserError("The table has several columns. Name the one with the messages `context`.")
     column = table[["context"]] if "context" in table else table

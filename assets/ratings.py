@@ -17,7 +17,7 @@ from ml.progress import log
 from ml.rating.key import draw_key
 from ml.rating.scales import scale_named
 from ml.rating.sheets import Answer, read_sheet, write_sheet
-from ml.systems import ABLATIONS, DEFAULT_SYSTEM, system_named
+from ml.systems import ABLATIONS, PAPERS_BEST, system_named
 
 
 def key_files(home: Home) -> list[Path]:
@@ -41,7 +41,7 @@ def export_sheets(
     """Returns the rows on each sheet."""
     scale, replies = scale_named(kind), current_replies(graph)
     of_edits = scale.beside == "prototype"
-    usual = [DEFAULT_SYSTEM] if of_edits else [name for name in replies if name not in ABLATIONS]
+    usual = [PAPERS_BEST] if of_edits else [name for name in replies if name not in ABLATIONS]
     for name in systems:
         if not system_named(name).edits and of_edits:
             raise UserError(f"{name} edits nothing. Name a system that does.")

@@ -19,13 +19,15 @@ from mlflow.types import ParamSchema, ParamSpec
 import ml
 from assets.graph import Graph
 from ml.errors import UserError
+from ml.model_folder import read_model_folder
 from ml.progress import log
-from ml.systems import DEFAULT_SYSTEM
+from ml.systems import default_system
 
 MODEL = "protoedit"
 CHAMPION, CHALLENGER = "champion", "challenger"
 _NEEDED_TO_REPLY = (
     "numba",
+    "numkong",
     "numpy",
     "pandas",
     "pyarrow",
@@ -97,6 +99,10 @@ def find(name: str) -> Version:
 
 def register(graph: Graph, folder: Path, origin: Origin) -> Version:
     """Log a model folder in the active run, and register it."""
+    params = [
+        ParamSpec("system", "string", default_system(read_model_folder(folder)[0])),
+        ParamSpec("min_confidence", "double", 0.0),
+    ]
     logged = mlflow.pyfunc.log_model(
         name="responder",
         python_model=str(Path(__file__).with_name("pyfunc.py")),
@@ -104,9 +110,7 @@ def register(graph: Graph, folder: Path, origin: Origin) -> Version:
         code_paths=list(ml.__path__),
         pip_requirements=[f"{name}=={installed(name).split('+')[0]}" for name in _NEEDED_TO_REPLY],
         # No input schema: given several columns, MLflow's would silently take the first.
-        signature=ModelSignature(
-            params=ParamSchema([ParamSpec("system", "string", DEFAULT_SYSTEM)])
-        ),
+        signature=ModelSignature(params=ParamSchema(params)),
         input_example=["how are you?"],
     )
     client = mlflow.MlflowClient()

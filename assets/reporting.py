@@ -19,7 +19,7 @@ from ml.report.findings import Findings
 from ml.report.markup import markdown_table
 from ml.report.plots import Curves
 from ml.report.tables import scores_table
-from ml.systems import DEFAULT_SYSTEM
+from ml.systems import PAPERS_BEST
 
 _CURVES = ("training_loss", "validation_loss", "training_kl", "validation_kl")
 
@@ -38,7 +38,7 @@ def report(build: Build) -> Facts:
     if stale := [key.name for key in graph.keys("replies") if graph.status(key).state == "stale"]:
         found["method"]["left out as stale"] = ", ".join(stale)
         log.warning(f"Stale, so left out: {', '.join(stale)}. See `run --all` and `--ablations`.")
-    edits = replies[DEFAULT_SYSTEM]
+    edits = replies[PAPERS_BEST]
     Findings(**found, funnel=_funnel(build), curves=_curves(build), edits=edits).write(build.folder)
     mlflow.log_artifacts(str(build.folder))
     return {"table": markdown_table(scores_table(found["rows"]))}

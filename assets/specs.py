@@ -5,7 +5,7 @@ from typing import Literal
 
 from assets.store import Key
 from ml.errors import unknown
-from ml.systems import ABLATIONS, BASELINE_NETWORKS, SYSTEMS
+from ml.systems import ABLATIONS, BASELINE_NETWORKS, PLUS, PLUS_NETWORKS, PLUS_PARTS, SYSTEMS
 
 Flag = Literal["--all", "--ablations"]  # of `protoedit run`
 
@@ -26,8 +26,8 @@ def _trained(*inputs: str, on_request: Flag | None = None) -> Spec:
 
 CRAWL_FILES = "crawl_files"  # Dagster's name for the partitions of `cleaned_pairs`
 FIXED_PARTITIONS = {"ablations": list(ABLATIONS), "replies": list(SYSTEMS)}
-NETWORKS = ("editor", "matcher", *BASELINE_NETWORKS, "ablations")
-_MODEL_PARTS = ("context_index", "vocabulary", "editor", "matcher", *BASELINE_NETWORKS)
+NETWORKS = ("editor", "matcher", *PLUS_NETWORKS, *BASELINE_NETWORKS, "ablations")
+_MODEL_PARTS = ("context_index", "vocabulary", "editor", "matcher", *PLUS_PARTS, *BASELINE_NETWORKS)
 
 # In the order that `protoedit run` builds them: Spark's work first, and Whoosh last, so that
 # training waits for neither.
@@ -46,6 +46,12 @@ ASSETS = {
     "word_vectors": Spec(("corpus",)),
     "editor": _trained("quadruples"),
     "matcher": _trained(),
+    **dict.fromkeys(PLUS_NETWORKS, _trained()),
+    "vector_index": Spec(("context_index", "vocabulary", "selector")),
+    "calibration": Spec(
+        ("corpus", "context_index", "vocabulary", *PLUS_NETWORKS, "vector_index"),
+        ("evaluation.contexts",),
+    ),
     **dict.fromkeys(BASELINE_NETWORKS, _trained(on_request="--all")),
     "responder": Spec(_MODEL_PARTS, ("decoding",)),
     "ablations": _trained("quadruples", "context_quadruples", on_request="--ablations"),
@@ -83,7 +89,7 @@ def network_key(name: str) -> Key:
 
 def parts_of(system: str) -> list[Key]:
     """What a system answers from."""
-    networks = [*map(network_key, SYSTEMS[system].networks)]
+    networks = [*map(network_key, PLUS_PARTS if system == PLUS else SYSTEMS[system].networks)]
     return [Key("context_index"), *([Key("vocabulary"), *networks] if networks else [])]
 
 

@@ -16,7 +16,6 @@ from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.evaluation.statistics import Ratio, estimate
 from ml.model_folder import seen_pair_ids
 from ml.responder import Responder
-from ml.systems import DEFAULT_SYSTEM
 
 _MOST_PAIRS = 1000
 
@@ -41,7 +40,7 @@ def score_beside_champion(graph: Graph, version: Version) -> dict[int, dict[str,
         judge, ratios = judge_of(graph, pairs)[0], dict[tuple[int, str], Ratio]()
         for number, folder in folders.items():
             responder = Responder.load(folder, settings.training.device)
-            replies = answer_pairs(responder, DEFAULT_SYSTEM, pairs)["reply"].to_pylist()
+            replies = answer_pairs(responder, responder.default_system, pairs)["reply"].to_pylist()
             ratios |= {(number, key): ratio for key, ratio in judge.measure(replies).items()}
     found = estimate(ratios, judge.dialogues)
     keys = [key for key in COMPARED if (version.number, key) in found]

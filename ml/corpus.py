@@ -18,6 +18,7 @@ SPLITS = ("train", "validation", "test")
 PAIR_COLUMNS = ("pair_id", "context", "response", "context_tokens", "response_tokens")
 WITHHELD = b"withheld"  # in an exported corpus's metadata: what replies must not say
 Side = Literal["context", "response"]
+SIDES: tuple[Side, ...] = ("context", "response")
 
 
 def regrouped(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.Table]:

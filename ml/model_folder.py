@@ -11,11 +11,12 @@ import pyarrow.parquet as pq
 from ml.errors import UserError
 from ml.retrieval.engines import PAIR_IDS, WHOOSH_FOLDER
 from ml.settings import DecodingSettings
-from ml.systems import BASELINE_NETWORKS
+from ml.systems import BASELINE_NETWORKS, PLUS_PARTS
 
-FORMAT = 3
+FORMAT = 4
 MANIFEST = "model.json"
 PARTS = ("prototypes", "vocabulary", "editor", "matcher")
+_OTHER_PARTS = (*PLUS_PARTS, *BASELINE_NETWORKS)
 CHECKPOINTS = "checkpoints"  # inside a network's folder: its last epochs' weights
 RESUME_FILE = "checkpoint.safetensors"  # of a network that is still in training
 _TRAINED_ON = "trained_on.parquet"
@@ -25,7 +26,7 @@ _LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, "contexts.*", "re
 
 def write_model_folder(folder: Path, parts: dict[str, Path], decoding: DecodingSettings) -> None:
     """The baselines go in too, if they are among the parts."""
-    for name in parts.keys() & {*PARTS, *BASELINE_NETWORKS}:
+    for name in parts.keys() & {*PARTS, *_OTHER_PARTS}:
         shutil.copytree(parts[name], folder / name, ignore=_LEFT_OUT)
     manifest = {"format": FORMAT, "decoding": asdict(decoding)}
     (folder / MANIFEST).write_text(json.dumps(manifest, indent=2))
@@ -40,14 +41,19 @@ def read_model_folder(folder: Path) -> tuple[dict[str, Path], DecodingSettings]:
     manifest = json.loads((folder / MANIFEST).read_bytes())
     if manifest["format"] > FORMAT:
         raise UserError(f"{folder} was made by a later release. Upgrade protoedit to open it.")
-    names = [name for name in (*PARTS, *BASELINE_NETWORKS) if (folder / name).exists()]
+    names = [name for name in (*PARTS, *_OTHER_PARTS) if (folder / name).exists()]
     return {name: folder / name for name in names}, DecodingSettings(**manifest["decoding"])
 
 
 def derive_model_folder(folder: Path, original: Path, replaced: dict[str, Path]) -> None:
     """A copy of `original` with some parts replaced. It remembers what the weights learnt from."""
     parts, decoding = read_model_folder(original)
+    vectors = parts.pop("vector_index", None)
     write_model_folder(folder, parts | replaced, decoding)
+    if vectors:
+        from ml.plus.vectors import build_vectors
+
+        build_vectors(parts | replaced, folder / vectors.name, (parts["prototypes"], vectors))
     shutil.copyfile(_trained_on(original), folder / _TRAINED_ON)
 
 

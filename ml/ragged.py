@@ -38,8 +38,9 @@ class Ragged:
         places = (self.offsets[rows] - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
         return type(self)(self.values[places], offsets)
 
-    def padded(self, rows: np.ndarray) -> np.ndarray:
-        """[rows, longest], filled out with zeros and at least one column wide."""
+    def padded(self, rows: np.ndarray | None = None) -> np.ndarray:
+        """[rows, longest], filled out with zeros and at least one column wide. Else every row."""
+        rows = np.arange(len(self)) if rows is None else rows
         lengths = self.lengths(rows)
         columns = np.arange(lengths.max(initial=1))
         inside = columns < lengths[:, None]

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ml.corpus import SIDES
 from ml.workers import in_parallel
 from spark_jobs.readers import PairFile
 from spark_jobs.screening import Rules, screen, tally
 
 _EXACT = 2_000_000  # distinct values: more are estimated, so that memory stays level
 _TOKENS_KEPT = 500_000
-_SIDES = ("context", "response")
 _LEAST_PAIRS, _LEAST_KEPT, _LEAST_COVERAGE, _MOST_REPEATED = 10_000, 0.5, 0.9, 0.5
 
 
@@ -55,13 +55,13 @@ def _counts(values: pa.Array) -> Counter[Any]:
 def _examine(rules: Rules, raw: pa.RecordBatch) -> _Part:
     screened = screen(raw, rules)
     kept = screened.filter(screened["dropped"].is_null())
-    sides = [pc.split_pattern(kept[f"{side}_tokens"], " ") for side in _SIDES]
+    sides = [pc.split_pattern(kept[f"{side}_tokens"], " ") for side in SIDES]
     ids = np.frombuffer(bytes.fromhex("".join(kept["pair_id"].to_pylist())), np.uint64)
     responses = (
         blake2b(each.encode(), digest_size=8) for each in kept["response_tokens"].to_pylist()
     )
     return _Part(
-        screened.select(["dropped", *_SIDES]),
+        screened.select(["dropped", *SIDES]),
         (ids, np.frombuffer(b"".join(each.digest() for each in responses), np.uint64)),
         [_counts(side.value_lengths()) for side in sides],
         _counts(pa.concat_arrays([side.flatten() for side in sides])),
@@ -95,7 +95,7 @@ def inspect(files: Sequence[PairFile], rules: Rules, words: int) -> dict[str, An
         "malformed_lines": {str(f.path): f.malformed_lines for f in files if f.malformed_lines},
         "duplicates": kept - pairs,
         "distinct_responses": responses,
-        "lengths": dict(zip(_SIDES, map(_spread, lengths), strict=True)),
+        "lengths": dict(zip(SIDES, map(_spread, lengths), strict=True)),
         "coverage": sum(count for _, count in tokens.most_common(words)) / max(said, 1),
     }
     return found | {"warnings": list(_warnings(found, words))}

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from ml.evaluation.judge import Judge
 from ml.evaluation.statistics import SIGNIFICANT, Estimate, Ratio, estimate
-from ml.systems import ABLATIONS, DEFAULT_SYSTEM, SYSTEMS
+from ml.systems import ABLATIONS, PAPERS_BEST, PLUS, SYSTEMS
 from ml.text import tokenize
 
 Row = dict[str, Any]  # docs/report.md lists the keys
@@ -25,15 +25,16 @@ class Claim(NamedTuple):
     measures: Sequence[str]
 
 
-_OTHERS = [name for name in SYSTEMS if name not in (*ABLATIONS, DEFAULT_SYSTEM)]
+_OTHERS = [name for name in SYSTEMS if name not in (*ABLATIONS, PAPERS_BEST, PLUS)]
 CLAIMS = (
     Claim("edit-default beats retrieval-default", "edit-default", ["retrieval-default"], RELEVANCE),
-    Claim("edit-n-rerank is the most relevant", DEFAULT_SYSTEM, _OTHERS, RELEVANCE),
+    Claim("edit-n-rerank is the most relevant", PAPERS_BEST, _OTHERS, RELEVANCE),
     *(
-        Claim(f"edit-n-rerank is more varied than {rival}", DEFAULT_SYSTEM, [rival], VARIETY)
+        Claim(f"edit-n-rerank is more varied than {rival}", PAPERS_BEST, [rival], VARIETY)
         for rival in ("s2sa", "s2sa-mmi", "cvae")
     ),
-    Claim("context-mined training is worse", DEFAULT_SYSTEM, ["context-mined"], RELEVANCE),
+    Claim("context-mined training is worse", PAPERS_BEST, ["context-mined"], RELEVANCE),
+    Claim("edit-plus is more relevant than all eight", PLUS, [*_OTHERS, PAPERS_BEST], RELEVANCE),
 )
 
 
@@ -93,7 +94,7 @@ class Comparison:
         if name not in self.replies:
             return {"kind": "control" if name in self.controls else "reference", **row}
         baselines = [other for other in self.replies if not SYSTEMS[other].edits]
-        rivals = [DEFAULT_SYSTEM] if name in ABLATIONS else baselines
+        rivals = [PAPERS_BEST] if name in ABLATIONS else baselines
         compared = [key for key in COMPARED if key in own]
         tests = {key: self._test(name, rivals, key) for key in compared}
         return {

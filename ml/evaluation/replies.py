@@ -15,6 +15,7 @@ REPLIES = pa.schema(
         "prototype": pa.struct(dict.fromkeys(("pair_id", "context", "response"), pa.string())),
         "inserted": _WEIGHTS,
         "deleted": _WEIGHTS,
+        "confidence": pa.float64(),
     }
 )
 

@@ -1,11 +1,25 @@
 """Layers that the networks share."""
 
 from collections.abc import Sequence
+from itertools import chain
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ml.vocabulary import PAD, UNK
+from ml.vocabulary import PAD, UNK, Vocabulary
+
+
+def encode_together(
+    vocabulary: Vocabulary, columns: Sequence[list[str]], device: torch.device
+) -> list[Tensor]:
+    """Padded ids for each column. An unknown token has the same id in all of them."""
+    encoded = vocabulary.encode(list(chain(*columns)))
+    ends = np.cumsum([len(column) for column in columns])
+    return [
+        torch.from_numpy(encoded.padded(rows)).to(device)
+        for rows in np.split(np.arange(len(encoded)), ends[:-1])
+    ]
 
 
 def known(ids: Tensor, words: int) -> Tensor:

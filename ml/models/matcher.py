@@ -13,6 +13,12 @@ from ml.vocabulary import PAD
 FALSE_RESPONSES = 9
 
 
+def true_and_false(batch: Pairs) -> Tensor:
+    """For each row [B, 10]: itself, and then the next rows."""
+    rows = torch.arange(len(batch.context), device=batch.context.device)
+    return (rows[:, None] + rows[: 1 + FALSE_RESPONSES]) % len(rows)
+
+
 class Matcher(Network):
     def __init__(self, words: int, settings: ModelSettings) -> None:
         super().__init__(words, settings)
@@ -45,8 +51,7 @@ class Matcher(Network):
 
         False responses are those of the next rows, so each response is encoded once.
         """
-        rows = torch.arange(len(batch.context), device=batch.context.device)
-        others = (rows[:, None] + rows[: 1 + FALSE_RESPONSES]) % len(rows)
+        others = true_and_false(batch)
         return self.logits(self.encode(batch.context), self.encode(batch.response)[others])
 
     def forward(self, batch: Pairs) -> Loss:

@@ -30,6 +30,8 @@ class Loss(NamedTuple):
 
 
 class Network(nn.Module):
+    paper = True  # whether it is trained as the paper says; else its rate falls as it learns
+
     def __init__(self, words: int, settings: ModelSettings, **options: bool) -> None:
         super().__init__()
         self.arguments = {"words": words, "model": asdict(settings), **options}

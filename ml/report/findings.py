@@ -11,7 +11,7 @@ from ml.evaluation.comparison import Row
 from ml.report import plots, tables
 from ml.report.cases import cases_by_kind
 from ml.report.markup import latex_table, markdown_report
-from ml.systems import DEFAULT_SYSTEM
+from ml.systems import PAPERS_BEST
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Findings:
     method: dict[str, str]
     funnel: list[tuple[str, int, str]]  # each stage's name, size and remark
     curves: dict[str, plots.Curves]
-    edits: pa.Table  # the default system's replies
+    edits: pa.Table  # edit-n-rerank's replies
 
     def write(self, folder: Path) -> None:
         scores, claims = tables.scores_table(self.rows), tables.claims_table(self.claims)
@@ -36,7 +36,7 @@ class Findings:
             (folder / name).write_text(text, "utf-8")
 
     def _page(self, scores: tables.Table, others: list[tables.Table]) -> str:
-        key = "relevance" if "relevance" in self.rows[DEFAULT_SYSTEM] else "average"
+        key = "relevance" if "relevance" in self.rows[PAPERS_BEST] else "average"
         systems = {name: row for name, row in self.rows.items() if row["kind"] == "system"}
         leader = max(systems, key=lambda name: systems[name][key])
         tests = {name: row["tests"][key] for name, row in systems.items() if key in row["tests"]}
@@ -58,7 +58,7 @@ class Findings:
             scatter=plots.against_diversity(self.rows, key),
             curves=plots.training_curves(self.curves) if self.curves else "",
             funnel=self.funnel,
-            editor=DEFAULT_SYSTEM,
+            editor=PAPERS_BEST,
             cases=cases,
             shares=shares,
             method=self.method,

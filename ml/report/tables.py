@@ -8,7 +8,7 @@ from ml.evaluation.comparison import COMPARED, RELEVANCE, Row
 from ml.evaluation.statistics import SIGNIFICANT
 from ml.rating.scales import SCALES
 from ml.rating.summary import measure_names
-from ml.systems import DEFAULT_SYSTEM
+from ml.systems import PAPERS_BEST
 
 BETTER, WORSE, BEATEN = "▲", "▼", "†"
 _MARKS = {"better": BETTER, "worse": WORSE, "unclear": ""}
@@ -59,7 +59,7 @@ def heading(key: str) -> str:
 
 
 def scores_table(rows: Mapping[str, Row]) -> Table:
-    keys = [*(key for key in COMPARED if key in rows[DEFAULT_SYSTEM]), "fluency"]
+    keys = [*(key for key in COMPARED if key in rows[PAPERS_BEST]), "fluency"]
     systems = [row for row in rows.values() if row["kind"] == "system"]
     best = {key: max(row.get(key, 0) for row in systems) for key in keys}
 
@@ -81,7 +81,7 @@ def scores_table(rows: Mapping[str, Row]) -> Table:
         f"{BEATEN} a control beats it, so a high score in that column does not show good replies.",
     ]
     if any(row["kind"] == "ablation" for row in rows.values()):
-        notes.append(f"Ablations answer as {DEFAULT_SYSTEM} does, and are tested against it.")
+        notes.append(f"Ablations answer as {PAPERS_BEST} does, and are tested against it.")
     if not any("fluency" in row for row in rows.values()):
         notes.append("Fluency is empty until people rate it: see `protoedit rate export`.")
     headings = [heading(key) + f" {BEATEN}" * (key in unsound) for key in keys]
@@ -111,7 +111,7 @@ def claims_table(claims: Mapping[str, Mapping[str, Row]]) -> Table:
 
     rows = {claim: [cell(tests.get(key)) for key in keys] for claim, tests in claims.items()}
     note = f"The lead over the strongest rival. It is unclear unless p < {SIGNIFICANT}."
-    return Table("The paper's claims", ["Claim", *map(heading, keys)], [rows], [note])
+    return Table("Claims", ["Claim", *map(heading, keys)], [rows], [note])
 
 
 def ratings_tables(rows: Mapping[str, Row]) -> list[Table]:
@@ -149,8 +149,9 @@ def versions_table(versions: Sequence[Row]) -> Table:
         basis += [f"beside {each['against']}"] if "against" in each else []
         rows[str(each["version"])] = [*cells, Cell(", ".join(basis))]
     note = (
-        f"Scores are {DEFAULT_SYSTEM}'s, and compare only on the same pairs. {BETTER} better and "
-        f"{WORSE} worse than the version that it was scored beside (p < {SIGNIFICANT})."
+        "Scores are of each version's default system, and compare only on the same pairs. "
+        f"{BETTER} better and {WORSE} worse than the version that it was scored beside "
+        f"(p < {SIGNIFICANT})."
     )
     headings = ["Version", "Aliases", "Made", "Data", *map(heading, keys), "Validation pairs"]
     return Table("Versions", headings, [rows], [note])

@@ -59,16 +59,16 @@ class Prototypes:
         self.pairs = stored_pairs(folder)
         self.commonest_response = self.pairs.schema.metadata[_COMMONEST].decode()
         if Index.is_current(folder):
-            self._search = open_search(folder, "context", settings)
+            self.search = open_search(folder, "context", settings)
             self.withheld = Phrases.from_json((folder / _WITHHELD).read_bytes())
         else:  # model folders of formats 1 and 2 have another layout, and withhold nothing
-            self._search = Index.build(self.pairs["context_tokens"]).search
+            self.search = Index.build(self.pairs["context_tokens"]).search
             self.withheld = Phrases()
 
     def find(self, contexts: Sequence[str], k: int) -> list[list[Prototype]]:
         """For each tokenised context, up to `k` pairs with a context like it, best first."""
-        hits = self._search(contexts, k)
-        pairs = self._take(hits.rows[hits.rows >= 0])
+        hits = self.search(contexts, k)
+        pairs = self.take(hits.rows[hits.rows >= 0])
         return [
             [
                 Prototype(**pairs[row], score=score)
@@ -78,10 +78,12 @@ class Prototypes:
             for found in zip(hits.rows.tolist(), hits.scores.tolist(), strict=True)
         ]
 
-    def _take(self, rows: np.ndarray) -> dict[int, dict[str, str]]:
+    def take(
+        self, rows: np.ndarray, columns: Sequence[str] = PAIR_COLUMNS
+    ) -> dict[int, dict[str, str]]:
         """Batch by batch, because a table's own `take` would first join them."""
         pairs, start = dict[int, dict[str, str]](), 0
-        for batch in self.pairs.to_batches():
+        for batch in self.pairs.select(columns).to_batches():
             if len(own := rows[(rows >= start) & (rows < start + len(batch))]):
                 pairs.update(zip(own.tolist(), batch.take(own - start).to_pylist(), strict=True))
             start += len(batch)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from whoosh import analysis, fields, index, qparser, query, reading, searching
 
-from ml.corpus import Side, has_masked_response
+from ml.corpus import SIDES, Side, has_masked_response
 from ml.errors import UserError
 from ml.progress import Progress
 from ml.retrieval.index import Hits
@@ -18,7 +18,6 @@ from ml.text import tokenize, words
 from ml.vocabulary import Sentences
 from ml.workers import WORKERS, in_parallel
 
-SIDES: tuple[Side, ...] = ("context", "response")
 ONE_PART, _LARGEST_PART = 10_000, 200_000  # pairs
 _MAX_QUERY = 1000  # characters
 _MAX_BRACKETS = 50

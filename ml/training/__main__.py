@@ -1,4 +1,4 @@
-"""Train the editor and the matcher from exported Parquet files, and write a model folder.
+"""Train the networks from exported Parquet files, and write a model folder.
 
 example:
   python -m ml.training corpus.parquet quadruples.parquet model --preset paper --training.minutes 60

@@ -14,6 +14,7 @@ from ml.ragged import Ragged
 from ml.training.encoded import EncodedCorpus
 
 Batch = Quadruples | Pairs
+_CONTRASTED = 8  # batches of the usual size, in one of a dual encoder's
 
 
 class Examples(Protocol):
@@ -102,3 +103,13 @@ class MatcherExamples(PairExamples):
 
     def _lengths(self, rows: np.ndarray) -> np.ndarray:
         return self.contexts.lengths(rows)
+
+
+class ContrastExamples(PairExamples):
+    """Not bucketed, and in larger batches: a dual encoder tells a response from all the others."""
+
+    def batches(self, size: int, rng: np.random.Generator) -> Iterator[Pairs]:
+        return super().batches(size * _CONTRASTED, rng)
+
+    def _lengths(self, rows: np.ndarray) -> np.ndarray:
+        return np.zeros(len(rows))

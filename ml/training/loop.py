@@ -20,6 +20,7 @@ from ml.training.steps import GraphedSteps, Steps, measure, moved
 
 Record = Callable[[dict[str, float], int], object]  # takes points of the curves, and their step
 _RECORD_EVERY = 100  # steps
+_PACE = (0.5, 1.0), (2.0, 0.05)  # from these shares of the run, to these multiples of the rate
 _ANNEALING_EPOCHS = 3  # stands for the length of a run that has no epoch limit
 
 
@@ -54,7 +55,7 @@ def train(
 ) -> Outcome:
     """Train in place, from the checkpoint if there is one, and leave the best weights."""
     device, checkpoint = choose_device(settings.device), Checkpoint(checkpoint_file)
-    steps = (GraphedSteps if device.type == "cuda" else Steps)(network, device)
+    steps = (GraphedSteps if device.type == "cuda" and network.paper else Steps)(network, device)
     where = f"{device.type}, {'bfloat16' if steps.mixed else 'float32'}"
     log.info(f"{name}: {len(examples):,} examples an epoch, on {where}")
     rng = np.random.default_rng(settings.seed)
@@ -71,7 +72,10 @@ def train(
         progress, before = Progress(f"{name}, epoch {at.epoch}", len(examples)), at.seconds
         progress.skip(at.batches * settings.batch)
         for batch in islice(examples.batches(settings.batch, rng), at.batches, None):
-            network.anneal(min(1, max(at.seen / planned, *_used(at, settings).values())))
+            passed = min(1, max(at.seen / planned, *_used(at, settings).values()))
+            network.anneal(passed)
+            if not network.paper:
+                steps.rate.fill_(at.rate * np.interp(passed, *_PACE))
             steps.take(batch)
             at.batches, at.steps = at.batches + 1, at.steps + 1
             at.seen += len(batch.context)

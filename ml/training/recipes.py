@@ -6,27 +6,41 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
 import pyarrow as pa
 import torch
 
-from ml.corpus import Corpus
+from ml.corpus import SPLITS, Corpus
 from ml.evaluation.networks import recall, shuffled_perplexities
 from ml.model_folder import CHECKPOINTS, PARTS, RESUME_FILE
 from ml.models.cvae import CVAE
 from ml.models.editor import Editor
+from ml.models.joiner import Joiner
 from ml.models.matcher import Matcher
 from ml.models.network import Network
+from ml.models.selector import Selector
 from ml.models.seq2seq import Seq2Seq
+from ml.plus.openings import openings_of
+from ml.progress import log
 from ml.retrieval.mining import require_quadruples
 from ml.settings import ModelSettings, TrainingSettings
 from ml.systems import ABLATIONS, Ablation
 from ml.training.encoded import EncodedCorpus
-from ml.training.examples import EditorExamples, Examples, MatcherExamples, PairExamples
+from ml.training.examples import (
+    ContrastExamples,
+    EditorExamples,
+    Examples,
+    MatcherExamples,
+    PairExamples,
+)
 from ml.training.loop import Outcome, Record, train, validation_batches
 from ml.training.steps import measure
 
 Measures = dict[str, Any]
 KEPT_EPOCHS = 5  # whose weights can be registered in place of the best
+_SURVEYED = 500_000  # responses, from which the selector learns what is usual
+_FEWEST_JOINS, _JOINS_JUDGED = 10, 512
+_MOST_JOINED = 2_000_000  # responses, from which the joiner learns
 _Kind = TypeVar("_Kind", bound=Network)
 
 
@@ -61,6 +75,26 @@ class Training:
         matcher, outcome = self._fit(Matcher, examples, validation)
         return recall(matcher, validation) | asdict(outcome)
 
+    def selector(self) -> Measures:
+        sides = self.encoded.contexts, self.encoded.responses
+        examples, validation = (ContrastExamples(*sides, rows) for rows in self._splits)
+        selector, outcome = self._fit(Selector, examples, validation)
+        sample = sides[1].padded(np.arange(min(len(examples), _SURVEYED)))
+        selector.cpu().survey(torch.from_numpy(sample))
+        selector.save(self.folder)
+        return recall(selector, MatcherExamples(*sides, validation.split)) | asdict(outcome)
+
+    def joiner(self) -> Measures:
+        examples, validation = map(self._joins, SPLITS[:2])
+        if min(len(examples), len(validation)) < _FEWEST_JOINS:
+            log.info("joiner: too few responses have an opening, so edit-plus will add none")
+            Joiner(len(self.encoded.vocabulary), self.sizes).save(self.folder)
+            return {}
+        joiner, outcome = self._fit(Joiner, examples, validation)
+        joiner.cpu().set_bar(next(validation.batches(_JOINS_JUDGED, np.random.default_rng(0))))
+        joiner.save(self.folder)
+        return {"bar": float(joiner.bar)} | asdict(outcome)
+
     def baseline(self) -> Measures:
         """`s2sa`, `cvae`, or `reverse`, which is `s2sa` from responses to contexts."""
         sides = self.encoded.contexts, self.encoded.responses
@@ -72,6 +106,18 @@ class Training:
             kept = measure(network, validation_batches(network, validation))
             measures["kl"] = kept["validation_kl"]
         return measures
+
+    def _joins(self, split: str) -> ContrastExamples:
+        """Each opening of the split's responses, with what follows it."""
+        responses = self.corpus.tokens("response", split)[:_MOST_JOINED].to_pylist()
+        joins = [
+            (opening, rest)
+            for response in responses
+            for opening in openings_of(response)
+            if (rest := response[len(opening) + 1 :])
+        ]
+        openings, rests = (self.encoded.vocabulary.encode([j[at] for j in joins]) for at in (0, 1))
+        return ContrastExamples(openings, rests, range(len(joins)))
 
     @property
     def _splits(self) -> tuple[range, range]:

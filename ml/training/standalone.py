@@ -14,6 +14,7 @@ from ml.corpus import PAIR_COLUMNS, SPLITS, WITHHELD, Corpus, has_masked_respons
 from ml.errors import UserError
 from ml.model_folder import PARTS, write_model_folder
 from ml.phrases import Phrases
+from ml.plus.vectors import build_vectors
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.retrieval.prototypes import build_prototypes
@@ -24,7 +25,8 @@ from ml.settings import (
     RetrievalSettings,
     TrainingSettings,
 )
-from ml.systems import BASELINE_NETWORKS
+from ml.systems import BASELINE_NETWORKS, PLUS_PARTS
+from ml.training.calibration import MOST_PAIRS, calibrate
 from ml.training.encoded import EncodedCorpus
 from ml.training.recipes import Training
 
@@ -77,7 +79,7 @@ def train_model_folder(
     require_unused(folder)
     extras = BASELINE_NETWORKS if baselines else ()
     with atomic(folder) as draft, TemporaryDirectory(dir=draft.parent) as scratch:
-        parts = {name: Path(scratch) / name for name in (*PARTS, *extras)}
+        parts = {name: Path(scratch) / name for name in (*PARTS, *PLUS_PARTS, *extras)}
         corpus = _in_split_order(corpus_file, Path(scratch))
         quadruples = _quadruples(corpus, quadruples_file, mining)
         stored = (pq.read_schema(corpus_file).metadata or {}).get(WITHHELD)
@@ -91,7 +93,13 @@ def train_model_folder(
         measures = {
             "editor": train("editor").editor(quadruples),
             "matcher": train("matcher").matcher(),
+            "selector": train("selector").selector(),
+            "joiner": train("joiner").joiner(),
             **{name: train(name).baseline() for name in extras},
         }
+        build_vectors(parts, parts["vector_index"], on=training.device)
+        measures["calibration"] = calibrate(
+            parts, corpus, parts["calibration"], MOST_PAIRS, training.device
+        )
         write_model_folder(draft, parts, decoding)
     return json.dumps(measures, indent=2)

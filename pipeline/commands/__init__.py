@@ -11,6 +11,9 @@ HomeOption = Annotated[
     Option("--home", metavar="DIR", help="Else PROTOEDIT_HOME, else ./protoedit-home."),
 ]
 JsonOption = Annotated[bool, Option("--json", help="Print JSON.")]
+ConfidenceOption = Annotated[
+    float, Option(min=0, max=1, metavar="P", help="Abstain if no reply is this likely to be good.")
+]
 PresetOption = Annotated[str, Option("--preset", metavar="NAME", help="tiny, small or paper.")]
 SetOption = Annotated[
     list[str] | None,

@@ -13,8 +13,8 @@ from typer import Argument, Option
 
 from ml.errors import UserError
 from ml.progress import log
-from ml.systems import DEFAULT_SYSTEM, SYSTEMS, system_named
-from pipeline.commands import HomeOption, JsonOption, print_json
+from ml.systems import PLUS, SYSTEMS, system_named
+from pipeline.commands import ConfidenceOption, HomeOption, JsonOption, print_json
 from pipeline.console import out
 
 if TYPE_CHECKING:
@@ -27,22 +27,32 @@ _LINES_AT_ONCE = 256
 def reply(
     text: Annotated[str | None, Argument(help="Else each line of standard input.")] = None,
     home: HomeOption = None,
-    system: Annotated[str, Option(metavar="NAME", help=", ".join(SYSTEMS))] = DEFAULT_SYSTEM,
+    system: Annotated[
+        str | None, Option(metavar="NAME", help=f"{', '.join(SYSTEMS)}. Else {PLUS}.")
+    ] = None,
     model: Annotated[
         str | None,
         Option(metavar="M", help="A model folder or models:/… URI. Else the home's latest build."),
     ] = None,
     top: Annotated[int, Option(min=1, metavar="K", help="Suggest up to K replies.")] = 1,
+    history: Annotated[
+        list[str] | None, Option(metavar="TURN", help="An earlier turn. Repeatable, oldest first.")
+    ] = None,
+    min_confidence: ConfidenceOption = 0,
     as_json: JsonOption = False,
 ) -> None:
     """Answer a message, and show the prototype and the edits behind the reply.
 
     Example: protoedit reply "have you seen the new star wars?"
     """
-    system_named(system)
+    if system is not None:
+        system_named(system)
     responder = _responder(home, model, system)
     for texts in _waiting_lines() if text is None else [[text]]:
-        for best, *others in responder.answer(texts, system, top):
+        histories = [history or ()] * len(texts)
+        for best, *others in responder.answer(
+            texts, system, top, histories=histories, min_confidence=min_confidence
+        ):
             if as_json:
                 more = {"alternatives": [each.to_dict() for each in others]} if top > 1 else {}
                 print_json(best.to_dict() | more)
@@ -51,7 +61,7 @@ def reply(
                     show_reply(each)
 
 
-def _responder(home: Path | None, model: str | None, system: str) -> "Responder":
+def _responder(home: Path | None, model: str | None, system: str | None) -> "Responder":
     from ml.responder import Responder
 
     if model and not model.startswith("models:/"):
@@ -87,7 +97,9 @@ def _waiting_lines() -> Iterator[list[str]]:
 
 def show_reply(reply: "Reply") -> None:
     out.print(reply.reply, style="bold")
-    if reply.fallback:
+    if reply.abstained:
+        out.print(f"  abstained  its confidence is {reply.confidence:.2f}", style="yellow")
+    elif reply.fallback:
         out.print("  fallback   nothing matches, or every reply is blocked", style="yellow")
     if reply.prototype is None:
         return
@@ -96,6 +108,8 @@ def show_reply(reply: "Reply") -> None:
     if SYSTEMS[reply.system].edits:
         out.print(f"  inserted   {_heaviest(reply.inserted)}", style="green")
         out.print(f"  deleted    {_heaviest(reply.deleted)}", style="red")
+    if reply.confidence is not None:
+        out.print(f"  confidence {reply.confidence:.2f}", style="dim")
 
 
 def _heaviest(weights: dict[str, float]) -> str:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from pipeline.commands import HomeOption
+from pipeline.commands import ConfidenceOption, HomeOption
 
 Port = Annotated[
     int | None, Option(min=1, max=65535, metavar="N", help="Else the usual one, or a free one.")
@@ -29,6 +29,7 @@ def serve(
     ] = "models:/protoedit@champion",
     host: Annotated[str, Option(metavar="ADDRESS", help="Any other has no login.")] = "127.0.0.1",
     port: Port = None,
+    min_confidence: ConfidenceOption = 0,
 ) -> None:
     """Answer over HTTP, with a JSON API and a chat page.
 
@@ -36,4 +37,4 @@ def serve(
     """
     from pipeline.serving.server import run_server
 
-    run_server(home, model, host, port)
+    run_server(home, model, host, port, min_confidence)

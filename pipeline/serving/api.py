@@ -13,8 +13,7 @@ from starlette.exceptions import HTTPException as AnyHTTPException
 from ml.diff import word_diff
 from ml.errors import UserError
 from ml.responder import MAX_CONTEXT_CHARACTERS, Reply
-from ml.systems import DEFAULT_SYSTEM, system_named
-from pipeline.serving.batching import Batcher, Busy
+from pipeline.serving.batching import Batcher, Busy, Wish
 from pipeline.serving.following import Follower
 
 MAX_BYTES, MAX_CONTEXTS, MAX_TOP = 1_000_000, 256, 20
@@ -29,11 +28,15 @@ class Question(BaseModel):
 
     context: _Context | None = None
     contexts: Annotated[list[_Context], Field(max_length=MAX_CONTEXTS)] | None = None
-    system: Annotated[str, Field(max_length=100)] = DEFAULT_SYSTEM
+    history: list[_Context] | None = None  # the turns before `context`, oldest first
+    histories: list[list[_Context]] | None = None  # one for each of `contexts`
+    system: Annotated[str, Field(max_length=100)] | None = None
     top: Annotated[int, Field(ge=1, le=MAX_TOP)] = 1
+    min_confidence: Annotated[float, Field(ge=0, le=1)] | None = None
 
 
-def make_app(follower: Follower) -> FastAPI:
+def make_app(follower: Follower, min_confidence: float = 0) -> FastAPI:
+    """`min_confidence` is for the requests that give none."""
     # The interactive pages would load their scripts from the internet.
     app = FastAPI(title="protoedit", version=version("protoedit"), docs_url=None, redoc_url=None)
     batcher, page = Batcher(follower), (files(__package__) / "chat.html").read_text("utf-8")
@@ -56,16 +59,17 @@ def make_app(follower: Follower) -> FastAPI:
             "model": follower.model,
             "version": number,
             "systems": responder.systems,
+            "default_system": responder.default_system,
         }
 
     @app.post("/reply", openapi_extra={"requestBody": body})
     async def reply(request: Request) -> JSONResponse:
         """Answer one context, or a batch."""
         asked = await _question(request)
-        contexts = asked.contexts if asked.context is None else [asked.context]
+        least = min_confidence if asked.min_confidence is None else asked.min_confidence
         try:
-            system_named(asked.system)
-            number, futures = batcher.submit(contexts or [], asked.system, asked.top)
+            follower.served.responder.choose(asked.system, least)
+            number, futures = batcher.submit(*_turns(asked), Wish(asked.system, asked.top, least))
             answers = await asyncio.gather(*map(asyncio.wrap_future, futures))
         except UserError as error:
             raise HTTPException(422, str(error)) from error
@@ -89,16 +93,28 @@ async def _question(request: Request) -> Question:
         if len(content) > MAX_BYTES:
             raise HTTPException(413, f"The request is over {MAX_BYTES:,} bytes. Send less at once.")
     try:
-        asked = Question.model_validate_json(content)
+        return Question.model_validate_json(content)
     except ValidationError as error:
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))[:100] or "the body"
         raise HTTPException(
             413 if "too_long" in first["type"] else 422, f"{place}: {first['msg']}."
         ) from error
+
+
+def _turns(asked: Question) -> tuple[list[str], list[list[str]]]:
+    """The contexts, and each one's history."""
     if (asked.context is None) == (asked.contexts is None):
-        raise HTTPException(422, 'Give one of "context" and "contexts".')
-    return asked
+        raise UserError('Give one of "context" and "contexts".')
+    if asked.context is not None and asked.histories is None:
+        return [asked.context], [asked.history or []]
+    if asked.contexts is not None and asked.history is None:
+        histories = [[] for _ in asked.contexts] if asked.histories is None else asked.histories
+        if len(histories) == len(asked.contexts):
+            return asked.contexts, histories
+    raise UserError(
+        'Give "history" with "context", or "histories" with one for each of "contexts".'
+    )
 
 
 def _shown(reply: Reply) -> dict[str, Any]:

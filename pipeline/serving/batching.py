@@ -18,11 +18,17 @@ class Busy(Exception):
     pass
 
 
+class Wish(NamedTuple):
+    system: str | None
+    top: int
+    min_confidence: float
+
+
 class _Job(NamedTuple):
     context: str
+    history: Sequence[str]
     served: Served  # as its request arrived, so that one version answers all of a request
-    system: str
-    top: int
+    wish: Wish
     replies: Future[list[Reply]]
 
 
@@ -32,13 +38,15 @@ class Batcher:
         threading.Thread(target=self._work, daemon=True).start()
 
     def submit(
-        self, contexts: Sequence[str], system: str, top: int
+        self, contexts: Sequence[str], histories: Sequence[Sequence[str]], wish: Wish
     ) -> tuple[int | None, list[Future[list[Reply]]]]:
         """The version that will answer, and each context's replies."""
         if self.waiting.qsize() + len(contexts) > MAX_WAITING:
             raise Busy
         served = self.follower.served
-        jobs = [_Job(context, served, system, top, Future()) for context in contexts]
+        jobs = [
+            _Job(*turns, served, wish, Future()) for turns in zip(contexts, histories, strict=True)
+        ]
         for job in jobs:
             self.waiting.put(job)
         return served.version, [job.replies for job in jobs]
@@ -55,10 +63,16 @@ class Batcher:
         alike = defaultdict(list)
         for job in jobs:
             if job.replies.set_running_or_notify_cancel():
-                alike[job.served, job.system, job.top].append(job)
-        for (served, system, top), batch in alike.items():
+                alike[job.served, job.wish].append(job)
+        for (served, (system, top, least)), batch in alike.items():
             try:
-                answers = served.responder.answer([job.context for job in batch], system, top)
+                answers = served.responder.answer(
+                    [job.context for job in batch],
+                    system,
+                    top,
+                    histories=[job.history for job in batch],
+                    min_confidence=least,
+                )
                 for job, replies in zip(batch, answers, strict=True):
                     job.replies.set_result(replies)
             except Exception as error:

@@ -15,10 +15,14 @@ from pipeline.serving.following import Follower
 _PORT = 8000
 
 
-def run_server(home: Path | None, model: str, host: str, port: int | None) -> None:
+def run_server(
+    home: Path | None, model: str, host: str, port: int | None, min_confidence: float
+) -> None:
     with listen(host, port, _PORT) as listener:
         with working(f"loading {model}"):
-            app = make_app(Follower(home, model))
+            follower = Follower(home, model)
+        follower.served.responder.choose(None, min_confidence)
+        app = make_app(follower, min_confidence)
         address, port = listener.getsockname()[:2]
         name = f"[{address}]" if ":" in address else address
         if ip_address(address).is_loopback:

@@ -77,6 +77,7 @@ class PairFile:
             if isinstance(item, Row):
                 if item.context is None:
                     malformed, last = malformed + 1, item.line
+                    messages.add_gap()
                     if malformed <= _LINES_KEPT:
                         self.malformed_lines.append(item.line)
                 elif roles.wanted:

@@ -30,6 +30,7 @@ class Messages:
         self.database.execute(
             "CREATE TABLE m (dialogue, text, speaker, role, line, time, id, parent)"
         )
+        self.database.execute("CREATE TABLE gaps (after INTEGER PRIMARY KEY)")
 
     def add(self, message: Message) -> None:
         row = (
@@ -40,6 +41,10 @@ class Messages:
             _bare(message.parent),
         )
         self.database.execute("INSERT INTO m VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def add_gap(self) -> None:
+        """For a row that cannot be read. The messages on either side of it are not paired."""
+        self.database.execute("INSERT OR IGNORE INTO gaps SELECT coalesce(max(rowid), 0) FROM m")
 
     def pairs(self) -> Iterator[Row]:
         with closing(self.database):
@@ -69,11 +74,20 @@ class Messages:
 
     def _in_order(self) -> Iterator[Row]:
         rows = self.database.execute(
-            f"SELECT dialogue, {_TURN.format('m')} FROM m JOIN times ON times.rowid = m.rowid "
-            f"ORDER BY first, {self._order()}, m.rowid"
+            f"SELECT dialogue, m.rowid, {_TURN.format('m')} FROM m "
+            f"JOIN times ON times.rowid = m.rowid ORDER BY first, {self._order()}, m.rowid"
         )
-        for name, group in groupby(rows, lambda row: row[0]):
-            turns = filter(self._counts, (Turn(*row[1:]) for row in group))
+        gaps = {after for (after,) in self.database.execute("SELECT after FROM gaps")}
+        stretch = last = 0
+
+        def unbroken(row: tuple[str | None, int]) -> tuple[str | None, int]:
+            nonlocal stretch, last
+            stretch += abs(row[1] - last) == 1 and min(row[1], last) in gaps
+            last = row[1]
+            return row[0], stretch
+
+        for (name, _), group in groupby(rows, unbroken):
+            turns = filter(self._counts, (Turn(*row[2:]) for row in group))
             yield from pairs_of(Dialogue(1, name, turns), self.roles)
 
     def _order(self) -> str:

@@ -1,7 +1,7 @@
-"""How each system comes by its candidate replies: retrieving, writing and reranking."""
+"""How each of the paper's systems comes by its candidates: retrieving, writing and reranking."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,16 @@ import torch
 from torch import Tensor
 
 from ml.beam import Hypothesis, beam_search
+from ml.candidate import Candidate, ranked
 from ml.models.cvae import CVAE, LATENT
 from ml.models.decoder import Decoder, Source
 from ml.models.editor import Editor
+from ml.models.layers import encode_together
 from ml.models.matcher import Matcher
 from ml.models.network import Network, Pairs
 from ml.models.seq2seq import Seq2Seq
 from ml.phrases import units
-from ml.retrieval.prototypes import Prototype, Prototypes
+from ml.retrieval.prototypes import Prototypes
 from ml.settings import DecodingSettings
 from ml.systems import ABLATIONS, System
 from ml.text import MASKS
@@ -34,15 +36,6 @@ NETWORKS: dict[str, type[Network]] = {
     "cvae": CVAE,
     **dict.fromkeys(ABLATIONS, Editor),
 }
-
-
-@dataclass(frozen=True)
-class Candidate:
-    tokens: str
-    score: float
-    prototype: Prototype | None = None
-    inserted: dict[str, float] = field(default_factory=dict)
-    deleted: dict[str, float] = field(default_factory=dict)
 
 
 Groups = list[list[Candidate]]  # for each context, best first
@@ -152,7 +145,7 @@ class Proposer:
         asked, offered = map(matcher.encode, self._encode(contexts, list(different)))
         logits = matcher.logits(asked, offered[None])[owners, places]
         scores = iter(logits.cpu().double().sigmoid().tolist())
-        return [_ranked([replace(each, score=next(scores)) for each in group]) for group in groups]
+        return [ranked([replace(each, score=next(scores)) for each in group]) for group in groups]
 
     def _generate(self, contexts: list[str], width: int) -> Groups:
         s2sa: Seq2Seq = self.networks["s2sa"]
@@ -168,7 +161,7 @@ class Proposer:
         loss = self.networks["reverse"](Pairs(*self._encode(replies, [context] * len(group))))
         forwards = [each.score * (len(each.tokens.split()) + 1) ** (penalty - 1) for each in group]
         scores = np.dot([1 - weight, weight], [forwards, (-loss.total / loss.units).tolist()])
-        return _ranked([*map(Candidate, replies, scores.tolist())])
+        return ranked([*map(Candidate, replies, scores.tolist())])
 
     def _sample(self, contexts: list[str], draws: int) -> Groups:
         """The best reply for each of `draws` latents, in the order drawn."""
@@ -190,20 +183,10 @@ class Proposer:
         ]
 
     def _encode(self, *columns: list[str]) -> list[Tensor]:
-        """Padded ids for each column. An unknown token has the same id in all of them."""
-        encoded = self.vocabulary.encode(list(chain(*columns)))
-        ends = np.cumsum([len(column) for column in columns])
-        return [
-            torch.from_numpy(encoded.padded(rows)).to(self.device)
-            for rows in np.split(np.arange(len(encoded)), ends[:-1])
-        ]
+        return encode_together(self.vocabulary, columns, self.device)
 
     def _decode(self, ids: list[int]) -> str:
         return " ".join(self.vocabulary.tokens[id_] for id_ in ids)
-
-
-def _ranked(candidates: list[Candidate]) -> list[Candidate]:
-    return sorted(candidates, key=lambda candidate: -candidate.score)
 
 
 def _weights(tokens: str, weights: list[float]) -> dict[str, float]:

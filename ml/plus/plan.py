@@ -1,0 +1,23 @@
+"""The numbers of edit-plus, chosen on validation data. benchmarks/quality.py zeroes each part's."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Plan:
+    # Neighbours
+    near: int = 200  # pairs found by vector
+    matching: int = 50  # pairs found by BM25
+    memory: float = 0.5  # what a turn weighs, beside the one after it
+    # A candidate's score is the selector's cosine with the message, and:
+    agreement: float = 1.0  # its two cosines with the consensus
+    echo: float = 1.0  # from which this much of the message is first taken out
+    blandness: float = 0.3  # less its share of stock bigrams
+    repeats: float = 0.1  # less this for each bigram that it says twice
+    rambling: float = 0.01  # less this for each token beyond a usual response's
+    # Edits
+    edited: int = 5  # prototypes
+    openings: int = 12  # that are taken from neighbours
+    checked: bool = True  # whether the joiner must pass an opening
+    toll: float = 0.02  # what an opening must gain
+    renaming: float = 0.1  # what the message's names are worth, in place of the prototype's
