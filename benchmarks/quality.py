@@ -28,6 +28,8 @@ WITHOUT = {
     "bm25": replace(Plan(), matching=0),
     "consensus": replace(Plan(), agreement=0),
     "echo": replace(Plan(), echo=0),
+    "likeness": replace(Plan(), likeness=0),
+    "leftovers": replace(Plan(), leftovers=0),
     "penalties": replace(Plan(), blandness=0, repeats=0, rambling=0),
     "editing": replace(Plan(), edited=0),
     "joiner": replace(Plan(), checked=False),

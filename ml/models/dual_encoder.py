@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn.functional import (
     cross_entropy,
     dropout,
+    embedding,
     embedding_bag,
     layer_norm,
     normalize,
@@ -14,12 +15,11 @@ from torch.nn.functional import (
 )
 
 from ml.models.layers import Embedding, known
-from ml.models.matcher import true_and_false
 from ml.models.network import Loss, Network, Pairs
 from ml.settings import ModelSettings
 from ml.vocabulary import PAD
 
-MOST_WIDTH = 256  # every training pair is stored as a vector of this many bytes
+_MOST_WIDTH = 256  # every training pair is stored as a vector of this many bytes
 _COMMON = 4000  # words, whose order is read too
 _PLACES = 32  # counted from either end of a sentence
 SHARPNESS = 12.0  # from cosines to logits
@@ -34,7 +34,7 @@ class DualEncoder(Network):
 
     def __init__(self, words: int, settings: ModelSettings) -> None:
         super().__init__(words, settings)
-        self.width = width = min(settings.embedding, MOST_WIDTH)
+        self.width = width = min(settings.embedding, _MOST_WIDTH)
         self.topics = nn.Parameter(torch.randn(words, width) * 0.02)
         self.common = Embedding(min(words, _COMMON), width // 2)
         self.places = nn.Parameter(torch.randn(2, _PLACES, width // 2) * 0.1)
@@ -65,10 +65,6 @@ class DualEncoder(Network):
         contexts = self.encode(batch.context, "context") * SHARPNESS
         return (contexts @ self.encode(batch.response, "response").T).float()
 
-    def candidates(self, batch: Pairs) -> Tensor:
-        """As the matcher's."""
-        return self.logits(batch).gather(1, true_and_false(batch))
-
     def forward(self, batch: Pairs) -> Loss:
         """The cross entropy of each true response among the batch's."""
         own = torch.arange(len(batch.context), device=batch.context.device)
@@ -83,9 +79,7 @@ class DualEncoder(Network):
     def _phrasing(self, ids: Tensor) -> Tensor:
         real, ahead = ids != PAD, torch.arange(ids.shape[1], device=ids.device)
         behind = (real.sum(1, keepdim=True) - 1 - ahead).clamp(0, _PLACES - 1)
-        places = self.places[0, ahead.clamp(max=_PLACES - 1)] + nn.functional.embedding(
-            behind, self.places[1]
-        )
+        places = self.places[0, ahead.clamp(max=_PLACES - 1)] + embedding(behind, self.places[1])
         words = pad((self.common(ids) + places) * real[:, :, None], (0, 0, 1, 1))
         windows = self.window(torch.cat([words[:, :-2], words[:, 1:-1], words[:, 2:]], 2))
         return windows.masked_fill(~real[:, :, None], -9).max(1).values.float()

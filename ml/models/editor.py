@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from ml.models.decoder import Decoder, Source
-from ml.models.layers import Attention, Encoder
+from ml.models.layers import Attention, Encoder, among, first_uses
 from ml.models.network import Loss, Network
 from ml.settings import ModelSettings
 from ml.vocabulary import PAD
@@ -29,9 +29,7 @@ class Edit(NamedTuple):
 
 def difference(ids: Tensor, other: Tensor) -> Tensor:
     """Marks the first use of each token that is in a row of `ids` but not of `other`."""
-    shared = (ids[:, :, None] == other[:, None]).any(2)
-    repeated = (ids[:, :, None] == ids[:, None]).tril(-1).any(2)
-    return (ids != PAD) & ~shared & ~repeated
+    return (ids != PAD) & ~among(ids, other) & first_uses(ids)
 
 
 class Editor(Network):

@@ -27,6 +27,16 @@ def known(ids: Tensor, words: int) -> Tensor:
     return ids.masked_fill(ids >= words, UNK)
 
 
+def among(ids: Tensor, others: Tensor) -> Tensor:
+    """Marks each token of `ids` [B, S] that the same row of `others` has."""
+    return (ids[:, :, None] == others[:, None]).any(2)
+
+
+def first_uses(ids: Tensor) -> Tensor:
+    """Marks each token of [B, S] that its row has not had before."""
+    return ~(ids[:, :, None] == ids[:, None]).tril(-1).any(2)
+
+
 def pick(states: Tensor, places: Tensor) -> Tensor:
     """From [B, S, H], each row's states at `places` [B, N]."""
     return states.gather(1, places[:, :, None].expand(-1, -1, states.shape[2]))

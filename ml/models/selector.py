@@ -5,7 +5,9 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 from ml.models.dual_encoder import DualEncoder
-from ml.models.layers import known
+from ml.models.layers import first_uses, known
+from ml.models.matcher import true_and_false
+from ml.models.network import Pairs
 from ml.settings import ModelSettings
 from ml.vocabulary import PAD, UNK
 
@@ -25,6 +27,10 @@ class Selector(DualEncoder):
         self.register_buffer("length", torch.zeros(()))
         self.register_buffer("centre", torch.zeros(2, self.width))
 
+    def candidates(self, batch: Pairs) -> Tensor:
+        """As the matcher's."""
+        return self.logits(batch).gather(1, true_and_false(batch))
+
     def views(self, ids: Tensor) -> Tensor:
         """Of sentences, [B, 2, width]: each as a response, and as its words weighed by rarity."""
         words = normalize(self._sum(ids, self.rarity[known(ids, len(self.rarity))]))
@@ -38,6 +44,11 @@ class Selector(DualEncoder):
         """The share of each sentence's bigrams that are stock phrases."""
         real = ids != PAD
         return (self.stock[self._bigrams(ids)] * real).sum(1) / real.sum(1).clamp(min=1)
+
+    def weigh(self, ids: Tensor) -> Tensor:
+        """Each token's rarity, from 0 to 1, at its first use. An unknown one has 1."""
+        rarity = pad(self.rarity / self.rarity.max(), (0, 1), value=1)
+        return rarity[ids.clamp(max=len(self.rarity))] * first_uses(ids)
 
     @torch.no_grad()
     def survey(self, responses: Tensor) -> None:

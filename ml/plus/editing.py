@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from typing import NamedTuple
 
 from ml.models.joiner import Joiner
@@ -24,16 +25,17 @@ class Editing:
     names: Names
 
     def edits(
-        self, context: str, prototypes: Sequence[Prototype], responses: Sequence[str], plan: Plan
+        self, context: str, unedited: Sequence[Edit], responses: Sequence[str], plan: Plan
     ) -> Iterator[Edit]:
         """`responses` are the neighbours', best first."""
-        bodies = [Edit(each, each.response_tokens, 0) for each in prototypes]
-        for each in prototypes if plan.renaming else ():
-            if (renamed := self.names.renamed(context, each)) != each.response_tokens:
-                bodies.append(Edit(each, renamed, plan.renaming))
+        bodies = [*unedited]
+        for prototype, tokens, merit in unedited if plan.renaming else ():
+            if (renamed := self.names.renamed(context, prototype)) != tokens:
+                bodies.append(Edit(prototype, renamed, merit + plan.renaming))
                 yield bodies[-1]
         offered = dict.fromkeys(each for response in responses for each in openings_of(response))
-        openings = [*offered][: plan.openings]
+        safe = (each for each in offered if self.names.adds_none(each, context))
+        openings = [*islice(safe, plan.openings)]
         if openings and (bare := [body for body in bodies if not opens_briefly(body.tokens)]):
             yield from self._opened(bare, openings, plan)
 

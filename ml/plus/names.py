@@ -50,6 +50,10 @@ class Names:
         runs = (" ".join(run) for _, run in groupby(said, self._is_name))
         return " ".join(swaps.get(run, run) for run in runs)
 
+    def adds_none(self, opening: str, context: str) -> bool:
+        """Else the opening could contradict its prototype, as with another price."""
+        return {*filter(self._is_name, opening.split())} <= {*context.split()}
+
     def _within(self, sentence: str) -> list[_Name]:
         tokens, names, start = ["", "", *sentence.split(), "."], [], 2
         for is_name, run in groupby(tokens[2:-1], self._is_name):

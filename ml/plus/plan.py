@@ -12,9 +12,11 @@ class Plan:
     # A candidate's score is the selector's cosine with the message, and:
     agreement: float = 1.0  # its two cosines with the consensus
     echo: float = 1.0  # from which this much of the message is first taken out
-    blandness: float = 0.3  # less its share of stock bigrams
+    likeness: float = 1.0  # the overlap of its prototype's context with the message, cubed
+    leftovers: float = 2.0  # less that overlap, times the rarity of a word left over from there
+    blandness: float = 0.24  # less its share of stock bigrams
     repeats: float = 0.1  # less this for each bigram that it says twice
-    rambling: float = 0.01  # less this for each token beyond a usual response's
+    rambling: float = 0.006  # less this for each token beyond a usual response's
     # Edits
     edited: int = 5  # prototypes
     openings: int = 12  # that are taken from neighbours

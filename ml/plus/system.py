@@ -13,11 +13,12 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from ml.candidate import Candidate, ranked
+from ml.corpus import SIDES
 from ml.models.joiner import Joiner
 from ml.models.layers import encode_together
 from ml.models.selector import Selector
-from ml.plus.consensus import Consensus
-from ml.plus.editing import Editing
+from ml.plus.consensus import Consensus, Offers
+from ml.plus.editing import Edit, Editing
 from ml.plus.names import Names
 from ml.plus.plan import Plan
 from ml.plus.vectors import Vectors
@@ -52,58 +53,53 @@ class EditPlus:
     def propose(self, turns: Sequence[str], top: int) -> list[Candidate]:
         """For the last of the tokenised `turns`, best first. None if no pair shares a word."""
         context, plan = turns[-1], self.plan
-        (matching,) = self.prototypes.search([context], max(plan.matching, 1)).rows
-        if matching[0] < 0:
+        query = self._query(turns)
+        if not (neighbours := self._neighbours(context, query)):
             return []
-        (said,) = self.encode(list(turns))
-        query = self._query(said)
-        rows = np.concatenate([self.vectors.nearest(query, plan.near), matching[: plan.matching]])
-        rows = rows[rows >= 0]
-        found = self.prototypes.take(rows, ["response_tokens"])
-        responses = [found[row]["response_tokens"] for row in rows.tolist()]
-        consensus = Consensus(self.selector, plan, said[-1:], query, *self.encode(responses))
+        sides = ([each[f"{side}_tokens"] for each in neighbours] for side in SIDES)
+        consensus = Consensus(self.selector, plan, query, Offers(*self.encode([context], *sides)))
+        scored = sorted(zip(consensus.neighbours, neighbours, strict=True), key=lambda at: -at[0])
+        different: dict[str, Prototype] = {}
+        for score, pair in scored:
+            different.setdefault(pair["response_tokens"], Prototype(**pair, score=score))
 
-        scores, best = consensus.neighbours.tolist(), dict[str, int]()
-        for place in sorted(range(len(rows)), key=lambda place: -scores[place]):
-            best.setdefault(responses[place], place)
-        places = [*best.values()][: max(top, plan.edited)]
-        pairs = self.prototypes.take(rows[places])
-        prototypes = [Prototype(**pairs[rows[at]], score=scores[at]) for at in places]
-        offers = [(each.response_tokens, each.score, each) for each in prototypes]
-        if plan.edited:
-            offers += self._edits(context, prototypes[: plan.edited], [*best], consensus)
-        return ranked([self._candidate(*offer, consensus) for offer in offers])
+        prototypes = [*different.values()][: max(top, plan.edited)]
+        offers = [Edit(each, each.response_tokens, 0) for each in prototypes]
+        edits = self.editing.edits(context, offers[: plan.edited], [*different], plan)
+        offers += [edit for edit in edits if self._may_say(edit.tokens)]
+        columns = (
+            [each.prototype.context_tokens for each in offers],
+            [each.tokens for each in offers],
+        )
+        scores = consensus.score(Offers(*self.encode([context], *columns)))
+        return ranked([_candidate(*each, consensus) for each in zip(offers, scores, strict=True)])
 
     def encode(self, *columns: list[str]) -> list[Tensor]:
         return encode_together(self.vocabulary, columns, self.selector.topics.device)
 
-    def _query(self, turns: Tensor) -> Tensor:
-        weights = self.plan.memory ** torch.arange(len(turns), device=turns.device).flip(0)
-        return normalize(weights @ self.selector.encode(turns, "context"), dim=0)
+    def _query(self, turns: Sequence[str]) -> Tensor:
+        vectors = self.selector.encode(self.encode([*turns])[0], "context")
+        weights = self.plan.memory ** torch.arange(len(turns), device=vectors.device).flip(0)
+        return normalize(weights @ vectors, dim=0)
 
-    def _edits(
-        self, context: str, prototypes: list[Prototype], responses: list[str], consensus: Consensus
-    ) -> list[tuple[str, float, Prototype]]:
-        offered = self.editing.edits(context, prototypes, responses, self.plan)
-        edits = [edit for edit in offered if self._may_say(edit.tokens)]
-        if not edits:
+    def _neighbours(self, context: str, query: Tensor) -> list[dict[str, str]]:
+        """A pair that both searches find counts twice."""
+        (matching,) = self.prototypes.search([context], max(self.plan.matching, 1)).rows
+        if not len(matching := matching[matching >= 0]):
             return []
-        scores = consensus.score(*self.encode([edit.tokens for edit in edits])).tolist()
-        return [
-            (tokens, score + merit, prototype)
-            for (prototype, tokens, merit), score in zip(edits, scores, strict=True)
-        ]
+        near = self.vectors.nearest(query, self.plan.near)
+        rows = np.concatenate([matching[: self.plan.matching], near])
+        return [*map(self.prototypes.take(rows).__getitem__, rows.tolist())]
 
     def _may_say(self, tokens: str) -> bool:
         """A name from the message, or two spans side by side, can make what no prototype holds."""
         return not ({*tokens.split()} & {*MASKS} or self.prototypes.withheld.match(tokens))
 
-    def _candidate(
-        self, tokens: str, score: float, prototype: Prototype, consensus: Consensus
-    ) -> Candidate:
-        new, old = Counter(tokens.split()), Counter(prototype.response_tokens.split())
-        changed = _shares(new - old), _shares(old - new)
-        return Candidate(tokens, score, prototype, *changed, (score, consensus.strength))
+
+def _candidate(offer: Edit, score: float, consensus: Consensus) -> Candidate:
+    new, old = Counter(offer.tokens.split()), Counter(offer.prototype.response_tokens.split())
+    changes, score = (_shares(new - old), _shares(old - new)), score + offer.merit
+    return Candidate(offer.tokens, score, offer.prototype, *changes, (score, consensus.strength))
 
 
 def _shares(tokens: Counter[str]) -> dict[str, float]:

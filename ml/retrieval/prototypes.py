@@ -27,7 +27,7 @@ class Prototype:
     response: str
     context_tokens: str
     response_tokens: str
-    score: float  # BM25, of its context against the one being answered
+    score: float  # for the message that is being answered: BM25, or that of edit-plus
 
 
 def build_prototypes(
@@ -78,12 +78,10 @@ class Prototypes:
             for found in zip(hits.rows.tolist(), hits.scores.tolist(), strict=True)
         ]
 
-    def take(
-        self, rows: np.ndarray, columns: Sequence[str] = PAIR_COLUMNS
-    ) -> dict[int, dict[str, str]]:
+    def take(self, rows: np.ndarray) -> dict[int, dict[str, str]]:
         """Batch by batch, because a table's own `take` would first join them."""
         pairs, start = dict[int, dict[str, str]](), 0
-        for batch in self.pairs.select(columns).to_batches():
+        for batch in self.pairs.to_batches():
             if len(own := rows[(rows >= start) & (rows < start + len(batch))]):
                 pairs.update(zip(own.tolist(), batch.take(own - start).to_pylist(), strict=True))
             start += len(batch)

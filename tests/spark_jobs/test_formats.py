@@ -424,3 +424,11 @@ def test_many_distinct_values_are_estimated(monkeypatch):
     for some in np.split(np.tile(hashes, 2), 200):
         distinct.add(some)
     assert distinct.count() == pytest.approx(200_000, rel=0.03)
+
+
+@pytest.mark.parametrize("newest_first", [False, True])
+def test_the_messages_around_a_malformed_row_are_not_paired(newest_first):
+    rows = [f"{'AB'[n % 2]},turn {n},2026-01-31 9:0{n}" for n in range(7)]
+    rows[2] += ",a,stray,comma"
+    found = read("\n".join(["speaker,text,time", *rows[:: -1 if newest_first else 1], ""]))
+    assert found == [(None, None), *((f"turn {n}", f"turn {n + 1}") for n in (0, 3, 4, 5))]
