@@ -8,6 +8,7 @@ from assets.specs import ASSETS
 from assets.store import Key, Output, Recipe, Store
 from ml.errors import UserError
 from spark_jobs.settings import ReadOptions
+from ml.systems import PLUS_PARTS
 from tests import made_up
 
 EVALUATION = {"replies", "scores", "report", "standings"}
@@ -27,11 +28,11 @@ def test_assets_are_listed_after_their_inputs():
     ("key", "value", "stale"),
     [
         ("spark.memory", "3g", set()),
-        ("evaluation.contexts", "7", EVALUATION),
+        ("evaluation.contexts", "7", {"calibration", "responder", *EVALUATION}),
         ("evaluation.vectors", "other.txt", {"word_vectors", "scores", "report", "standings"}),
         ("decoding.beam", "7", {"responder", *EVALUATION}),
         ("mining.top", "7", {"quadruples", "editor", "responder", *EVALUATION}),
-        ("model.words", "70", {"vocabulary", "editor", "matcher", "responder", *EVALUATION}),
+        ("model.words", "70", {"vocabulary", "editor", "matcher", *PLUS_PARTS, "responder", *EVALUATION}),
         (
             "corpus.test",
             "0.1",

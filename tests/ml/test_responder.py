@@ -19,7 +19,7 @@ from ml.retrieval import prototypes
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.settings import MiningSettings, RetrievalSettings
-from ml.systems import ABLATIONS, SYSTEMS
+from ml.systems import ABLATIONS, PLUS_PARTS, SYSTEMS
 from tests import made_up
 
 RETRIEVING = [name for name in SYSTEMS if SYSTEMS[name].retrieves and name not in ABLATIONS]
@@ -152,18 +152,24 @@ def test_a_model_folder_holds_no_pickle_and_no_held_out_pair(trained):
     assert not [path for path in files if b"xyzzy" in path.read_bytes() or "contexts" in path.name]
 
 
-@pytest.mark.parametrize("earlier", [1, 2])
+@pytest.mark.parametrize("earlier", [1, 2, 3])
 def test_a_model_folder_of_an_earlier_format_opens(trained, responder, tmp_path, earlier):
     old = shutil.copytree(trained[0] / "model", tmp_path / "old")
     decoding = {"beam": 3, "rerank_beam": 2, "prototypes": 20, "max_tokens": 40}
     decoding |= {"length_penalty": 1.0, "fallback": ""}
-    for file in (*(old / "prototypes").glob("row_*.npy"), old / "prototypes" / "withheld.json"):
-        file.unlink()  # those formats have neither
+    for part in PLUS_PARTS:
+        shutil.rmtree(old / part)
+    if earlier < 3:
+        for file in (*(old / "prototypes").glob("row_*.npy"), old / "prototypes/withheld.json"):
+            file.unlink()
     (old / "model.json").write_text(json.dumps({"format": earlier, "decoding": decoding}))
     sizes = {"embedding": 32, "hidden": 64, "words": 2000, "softmax": "adaptive"}
     stored = {"words": len(responder.proposer.vocabulary), "model": sizes}
     (old / "editor/network.json").write_text(json.dumps(stored))
-    assert ml.Responder.load(old).reply("Who sells tea?") == responder.reply("Who sells tea?")
+    opened = ml.Responder.load(old)
+    assert opened.reply("Who sells tea?") == responder.reply("Who sells tea?", "edit-n-rerank")
+    with pytest.raises(ml.UserError, match=r"no joiner network.*protoedit run`"):
+        opened.reply("Who sells tea?", "edit-plus")
 
 
 def test_a_system_whose_network_is_absent_says_how_to_get_it(responder):

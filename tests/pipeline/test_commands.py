@@ -77,12 +77,16 @@ def test_reply_answers_each_line_of_standard_input(protoedit, built_home):
     ]
     assert [reply["fallback"] for reply in replies] == [False, True, True]
     keys = ["reply", "system", "score", "fallback", "prototype", "inserted", "deleted"]
-    assert list(replies[0]) == [*keys, "alternatives"]
+    assert list(replies[0]) == [*keys, "confidence", "abstained", "alternatives"]
+    assert replies[0]["system"] == "edit-plus"
     assert list(replies[0]["prototype"]) == ["pair_id", "context", "response"]
 
 
 def test_reply_shows_its_prototype_and_edits(protoedit, built_home):
-    shown = protoedit("reply", "Who sells zebras?", "--home", built_home).splitlines()
+    asked = "reply", "Who sells zebras?", "--home", built_home
+    unsure = protoedit(*asked, "--history", "Hello.", "--min-confidence", 1)
+    assert unsure.startswith("\n  abstained  its confidence is 0.")
+    shown = protoedit(*asked, "--system", "edit-n-rerank").splitlines()
     assert shown[1].startswith("  prototype  Who sells")
     assert shown[3] == "  inserted   zebras 1.00"
     assert shown[4].startswith("  deleted    ")

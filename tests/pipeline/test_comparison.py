@@ -81,7 +81,7 @@ def test_the_page_stands_alone_and_is_logged(protoedit, compared_home, rows):
     assert all(word in html for word in ("tokenizer", "skip-gram", "mmi_beam 10", "data version"))
     assert tex.isascii()
     assert {line.count("&") for line in tex.splitlines() if line.endswith("\\\\")} == {8}
-    assert re.search(r"\| Fluency \|\n.*\n(.*\| +\|\n){16}", md)  # nobody has rated
+    assert re.search(r"\| Fluency \|\n.*\n(.*\| +\|\n){17}", md)  # nobody has rated
     client = mlflow.MlflowClient(f"sqlite:///{compared_home}/mlflow/mlflow.db")
     run = Store(Home(compared_home)).require("report").facts["mlflow_run"]
     assert "report.html" in {file.path for file in client.list_artifacts(run)}

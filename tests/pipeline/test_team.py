@@ -92,7 +92,7 @@ def test_the_day(protoedit, server, home_copy, tmp_path):
             made_up.write_tsv(home_copy / "crawl/monday.tsv", NEW)
             do("refresh")
             eventually(lambda: ask()["reply"].startswith("Quokkas fill"))
-            assert "Quokkas fill" in do("reply", "Any quokkas?", "--system", "retrieval-default")
+            assert "Quokkas fill" in do("reply", "Any quokkas?")
             status = json.loads(do("status", "--json"))
             assert {status[name]["why"] for name in ("editor", "responder")} == {
                 "trained on older data"
@@ -159,9 +159,23 @@ def test_the_api_answers_as_the_command_does(protoedit, chat, built_home):
         assert len(ours["alternatives"]) == len(theirs["alternatives"])
     one = requests.post(f"{chat}/reply", data=json.dumps({"context": contexts[0]})).json()
     assert (one["reply"], one["version"]) == (batch["replies"][0]["reply"], 1)
-    assert "edit-default" in requests.get(f"{chat}/health").json()["systems"]
+    health = requests.get(f"{chat}/health").json()
+    assert "edit-default" in health["systems"]
+    assert health["default_system"] == one["system"] == "edit-plus"
     assert "/reply" in requests.get(f"{chat}/openapi.json").json()["paths"]
     assert "<form>" in requests.get(chat).text
+
+
+def test_the_api_takes_histories_and_a_least_confidence(chat):
+    def ask(**body):
+        return requests.post(f"{chat}/reply", json=body).json()
+
+    earlier = ["Tell me about owls from Lima."]
+    alone, after = ask(contexts=["Who sells?"] * 2, histories=[[], earlier])["replies"]
+    assert alone["score"] == ask(context="Who sells?")["score"] != after["score"]
+    assert after["score"] == ask(context="Who sells?", history=earlier)["score"]
+    unsure = ask(context="Who sells?", min_confidence=1)
+    assert (unsure["abstained"], unsure["reply"], unsure["diff"]) == (True, "", [])
 
 
 def test_concurrent_clients_each_get_their_own_reply(chat):
@@ -186,6 +200,10 @@ def test_concurrent_clients_each_get_their_own_reply(chat):
         ({"context": "a", "top": 21}, 422, "top"),
         ({"context": "a", "system": "edit"}, 422, "no system 'edit'"),
         ({"context": "a", "system": "cvae"}, 422, "no cvae network"),
+        ({"contexts": ["a"], "history": ["b"]}, 422, "one for each"),
+        ({"contexts": ["a"], "histories": []}, 422, "one for each"),
+        ({"context": "a", "min_confidence": 2}, 422, "min_confidence"),
+        ({"min_confidence": 0.5, "context": "a", "system": "edit-default"}, 422, "no confidence"),
         ({"context": "a" * 10_001}, 413, "at most 10000 characters"),
         ({"contexts": ["a"] * 257}, 413, "at most 256"),
         ({"contexts": ["a" * 10_000] * 101}, 413, "over 1,000,000 bytes"),
