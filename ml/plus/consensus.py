@@ -16,6 +16,7 @@ from ml.plus.plan import Plan
 from ml.vocabulary import PAD
 
 _STEEPNESS = 3  # of likeness, so that only a context very like the message counts
+_SAME, _DECISIVE = 0.9, 3  # a likeness, and a score that outweighs all others
 
 
 class Offers(NamedTuple):
@@ -46,6 +47,7 @@ class Consensus:
             views[:, 0] @ self.query
             + plan.agreement * (selector.centred(views) * self.direction).sum((1, 2))
             + plan.likeness * likeness**_STEEPNESS
+            + _DECISIVE * ((likeness > _SAME) & self._shares_an_unknown_word(offers))
             - plan.leftovers * likeness * self._leftovers(offers)
             - plan.blandness * selector.blandness(replies)
             - plan.repeats * _repeated_bigrams(replies)
@@ -53,13 +55,15 @@ class Consensus:
         ).tolist()
 
     def _likeness(self, offers: Offers) -> Tensor:
-        """The cosine of each context's words with the message's.
-
-        Unknown words weigh most, so a pair that is newer than the weights can still win.
-        """
+        """The cosine of each context's words with the message's."""
         message, contexts, _ = offers
         ours, theirs = (normalize(self.selector.weigh(ids)) for ids in (message, contexts))
         return (theirs * ((contexts[:, :, None] == message[0]) * ours[0]).sum(2)).sum(1)
+
+    def _shares_an_unknown_word(self, offers: Offers) -> Tensor:
+        """The selector cannot judge such a pair, which may be newer than its weights."""
+        unknown = offers.message[offers.message >= len(self.selector.rarity)]
+        return among(offers.contexts, unknown[None]).any(1)
 
     def _leftovers(self, offers: Offers) -> Tensor:
         """The rarest word that each reply has from its prototype's context, and not the message."""

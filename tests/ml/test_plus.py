@@ -133,9 +133,12 @@ def test_a_joiner_passes_nothing_until_its_bar_is_set_and_then_half():
 
 
 def test_the_history_gives_the_topic(responder):
-    for thing in ("kites", "owls"):
-        reply = responder.reply("Tell me more.", history=["", f"Is there {thing} in Lima?"])
-        assert thing in reply.reply
+    def on_topic(histories):
+        answers = responder.answer(["Is there any in Lima?"] * len(THINGS), histories=histories)
+        return np.mean([t in reply.reply for t, (reply,) in zip(THINGS, answers, strict=True)])
+
+    assert on_topic(None) < 0.1
+    assert on_topic([["", f"Tell me more of {thing}."] for thing in THINGS]) > 0.5
     with pytest.raises(TypeError, match="list of turns"):
         responder.reply("Tell me more.", history="kites")
 
