@@ -7,8 +7,8 @@ from assets.settings import assign
 from assets.specs import ASSETS
 from assets.store import Key, Output, Recipe, Store
 from ml.errors import UserError
-from spark_jobs.settings import ReadOptions
 from ml.systems import PLUS_PARTS
+from spark_jobs.settings import ReadOptions
 from tests import made_up
 
 EVALUATION = {"replies", "scores", "report", "standings"}
@@ -32,7 +32,11 @@ def test_assets_are_listed_after_their_inputs():
         ("evaluation.vectors", "other.txt", {"word_vectors", "scores", "report", "standings"}),
         ("decoding.beam", "7", {"responder", *EVALUATION}),
         ("mining.top", "7", {"quadruples", "editor", "responder", *EVALUATION}),
-        ("model.words", "70", {"vocabulary", "editor", "matcher", *PLUS_PARTS, "responder", *EVALUATION}),
+        (
+            "model.words",
+            "70",
+            {"vocabulary", "editor", "matcher", *PLUS_PARTS, "responder", *EVALUATION},
+        ),
         (
             "corpus.test",
             "0.1",

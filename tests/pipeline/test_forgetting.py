@@ -100,7 +100,13 @@ def test_forgetting(protoedit, private_home, tmp_path):
     request = pair_id, "--dialogue", "whole", "--phrase", "Snarkle  pot", "--json"
     found = json.loads(do("forget", *request))
     assert found["crawl_files"] == {"talks.jsonl": 6}
-    assert found["removed_assets"] == ["word_vectors", "vector_index", "replies", "scores", "report"]
+    assert found["removed_assets"] == [
+        "word_vectors",
+        "vector_index",
+        "replies",
+        "scores",
+        "report",
+    ]
     assert (found["versions_with_prototypes"], found["versions_with_weights"]) == ([2], [2, 4])
     after = corpus_of(home)
     assert len(before) - len(after) == 4
