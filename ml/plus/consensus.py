@@ -16,7 +16,8 @@ from ml.plus.plan import Plan
 from ml.vocabulary import PAD
 
 _STEEPNESS = 3  # of likeness, so that only a context very like the message counts
-_SAME, _DECISIVE = 0.9, 3  # a likeness, and a score that outweighs all others
+_NEARLY_ALL = 0.9  # of a message's words, weighed by rarity
+_DECISIVE = 3  # a score that outweighs all others
 
 
 class Offers(NamedTuple):
@@ -47,7 +48,7 @@ class Consensus:
             views[:, 0] @ self.query
             + plan.agreement * (selector.centred(views) * self.direction).sum((1, 2))
             + plan.likeness * likeness**_STEEPNESS
-            + _DECISIVE * ((likeness > _SAME) & self._shares_an_unknown_word(offers))
+            + _DECISIVE * self._beyond_the_selector(offers)
             - plan.leftovers * likeness * self._leftovers(offers)
             - plan.blandness * selector.blandness(replies)
             - plan.repeats * _repeated_bigrams(replies)
@@ -60,10 +61,17 @@ class Consensus:
         ours, theirs = (normalize(self.selector.weigh(ids)) for ids in (message, contexts))
         return (theirs * ((contexts[:, :, None] == message[0]) * ours[0]).sum(2)).sum(1)
 
-    def _shares_an_unknown_word(self, offers: Offers) -> Tensor:
-        """The selector cannot judge such a pair, which may be newer than its weights."""
-        unknown = offers.message[offers.message >= len(self.selector.rarity)]
-        return among(offers.contexts, unknown[None]).any(1)
+    def _beyond_the_selector(self, offers: Offers) -> Tensor:
+        """Whether each context has nearly all of the message, an unknown word included.
+
+        The selector cannot judge such a pair, which may be newer than its weights.
+        """
+        message, contexts, _ = offers
+        held = among(message, contexts)
+        unknown = (held & (message >= len(self.selector.rarity))).any(1)
+        return unknown & (held * normalize(self.selector.weigh(message))).norm(dim=1).gt(
+            _NEARLY_ALL
+        )
 
     def _leftovers(self, offers: Offers) -> Tensor:
         """The rarest word that each reply has from its prototype's context, and not the message."""

@@ -181,7 +181,7 @@ def test_new_prototypes_get_vectors_and_answer_with_the_old_weights(parts, tmp_p
     assert np.abs(reused.astype(int) - afresh).max() <= 1
     del derived["editor"], derived["matcher"]
     responder = ml.Responder(derived, DecodingSettings(), RetrievalSettings())
-    assert responder.reply("any quokkas in oslo").reply == new[1]
+    assert responder.reply("any quokkas").reply == new[1]
 
 
 @given(st.integers(0, 2**32 - 1), st.integers(1, 600))

@@ -26,7 +26,7 @@ def test_ranges_and_patterns(tmp_path, asset, first, last, patterns, expected):
     for day in DAYS:
         (home.crawl / day).touch()
     assert [key.name for key in named(Graph(home), asset, first, last, patterns)] == expected
-    assert len(named(Graph(home), "replies", None, None, [])) == 5  # no baseline is trained unasked
+    assert len(named(Graph(home), "replies", None, None, [])) == 6  # no baseline is trained unasked
     with pytest.raises(UserError, match="No partition"):
         named(Graph(home), asset, first, last, ["1999*"])
 

@@ -101,7 +101,7 @@ def test_search(protoedit, built_home):
 
 def test_report(protoedit, built_home):
     scores = json.loads(protoedit("report", "--json", "--home", built_home))
-    assert [row["kind"] for row in scores.values()] == ["system"] * 5 + ["control"] * 3 + [
+    assert [row["kind"] for row in scores.values()] == ["system"] * 6 + ["control"] * 3 + [
         "reference"
     ]
     assert all(-1 <= row[key] <= 1.0001 for row in scores.values() for key in COMPARED[1:])
