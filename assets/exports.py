@@ -63,8 +63,7 @@ def current_replies(graph: Graph) -> dict[str, pa.Table]:
 
 
 def _replies(graph: Graph, path: Path) -> None:
-    tables = current_replies(graph).values()  # those stored by 0.3.0 have no confidence
-    pq.write_table(pa.concat_tables(tables, promote_options="default"), path, compression="zstd")
+    pq.write_table(pa.concat_tables(current_replies(graph).values()), path, compression="zstd")
 
 
 def _model(graph: Graph, path: Path) -> None:

@@ -4,7 +4,6 @@ usage: python -m benchmarks.quality HOME [SPLIT [CONTEXTS [PART…]]]
 """
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -24,16 +23,16 @@ from ml.text import tokenize
 from ml.training.calibration import are_good
 
 WITHOUT = {
-    "vectors": replace(Plan(), near=0),
-    "bm25": replace(Plan(), matching=0),
-    "consensus": replace(Plan(), agreement=0),
-    "echo": replace(Plan(), echo=0),
-    "likeness": replace(Plan(), likeness=0),
-    "leftovers": replace(Plan(), leftovers=0),
-    "penalties": replace(Plan(), blandness=0, repeats=0, rambling=0),
-    "editing": replace(Plan(), edited=0),
-    "joiner": replace(Plan(), checked=False),
-    "renaming": replace(Plan(), renaming=0),
+    "vectors": Plan(near=0),
+    "bm25": Plan(matching=0),
+    "consensus": Plan(agreement=0),
+    "echo": Plan(echo=0),
+    "likeness": Plan(likeness=0),
+    "leftovers": Plan(leftovers=0),
+    "penalties": Plan(blandness=0, repeats=0, rambling=0),
+    "editing": Plan(edited=0),
+    "joiner": Plan(checked=False),
+    "renaming": Plan(renaming=0),
 }
 HISTORY, WHOLE = "history", "edit-plus"
 SHOWN = ("relevance", "distinct_2", "length", "repetition")
