@@ -99,8 +99,8 @@ def _method(build: Build) -> dict[str, str]:
 
     return {
         "word vectors": f"{vectors['source']}, {vectors['words']:,} words, {vectors['width']} wide",
-        "tokenizer": f"protoedit {version('protoedit')}: lower-case words, punctuation and emoji; "
-        f"Chinese by rjieba {version('rjieba')}",
+        "tokenizer": f"protoedit {version('protoedit')}: case-folded words, punctuation and emoji; "
+        f"Chinese by rjieba {version('rjieba')}; Japanese and Thai by icu4py {version('icu4py')}",
         "model": listed(settings.model),
         "training": listed(settings.training),
         "decoding": listed(settings.decoding),

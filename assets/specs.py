@@ -33,7 +33,7 @@ _MODEL_PARTS = ("context_index", "vocabulary", "editor", "matcher", *PLUS_PARTS,
 # training waits for neither.
 ASSETS = {
     "cleaned_pairs": Spec(
-        (), ("corpus.max_words", "cleaning.mask", "cleaning.strip_markup"), code="3"
+        (), ("corpus.max_words", "cleaning.mask", "cleaning.strip_markup"), code="4"
     ),
     "corpus": Spec(("cleaned_pairs",), ("corpus",)),
     "response_index": Spec(("corpus",), ("retrieval",), code="2"),

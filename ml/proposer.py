@@ -19,7 +19,6 @@ from ml.models.layers import encode_together
 from ml.models.matcher import Matcher
 from ml.models.network import Network, Pairs
 from ml.models.seq2seq import Seq2Seq
-from ml.phrases import units
 from ml.retrieval.prototypes import Prototypes
 from ml.settings import DecodingSettings
 from ml.systems import ABLATIONS, System
@@ -63,8 +62,7 @@ class Proposer:
             self.never = [
                 id_
                 for token, id_ in self.vocabulary.ids.items()
-                if token in MASKS
-                or (withheld.phrases and id_ > END and withheld.within(units(token)))
+                if token in MASKS or (withheld and id_ > END and withheld.within(token))
             ]
 
     def beams(self, system: System, top: int) -> int:

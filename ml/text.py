@@ -2,12 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
 HAN = r"\p{Han}"
-MASKS = EMAIL, PHONE, CARD, IP, KEY = "<email>", "<phone>", "<card>", "<ip>", "<key>"
+# The other scripts that put no space between words.
+UNSPACED = r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Hiragana}\p{Katakana}"
+LONG_VOWEL = "\u30fc"
+MASKS = ("<email>", "<phone>", "<card>", "<iban>", "<ip>", "<key>")
+EMAIL, PHONE, CARD, IBAN, IP, KEY = MASKS
 ANY_MASK = "|".join(MASKS)
 
 
@@ -24,6 +28,9 @@ _TOKEN = _token(
     rf"{HAN}++|(?=\S)\X",
 )
 _ASCII_TOKEN = re.compile(_token("[A-Za-z0-9]", "[A-Za-z0-9]", r"\S"))  # the same, and quicker
+# Japanese runs on through its kanji. Characters with no kana beside them are taken for Chinese.
+_IN_RUN = f"[{HAN}{UNSPACED}{LONG_VOWEL}]"
+_RUN = rf"(?<!{_IN_RUN})([{HAN}{LONG_VOWEL}]*+[{UNSPACED}]{_IN_RUN}*+)"
 # Terminal colour codes, control characters, halves of surrogate pairs, and marks of no width.
 _INVISIBLE = (
     r"\x1b\[[0-9;]*+[A-Za-z]"
@@ -47,32 +54,63 @@ def clean(text: str) -> str:
     return " ".join(text.split())
 
 
+def fold(text: str) -> str:
+    """One spelling for every letter case, in any language.
+
+    This is Unicode's case folding, except that Turkish's four i's are one letter, because a text
+    does not say whether it is Turkish, and that a Greek word keeps its final sigma.
+    """
+    return text.casefold().upper().lower().replace("i\u0307", "i")
+
+
+def _normal(text: str) -> str:
+    return unicodedata.normalize("NFKC", text.translate(PLAIN_QUOTES))
+
+
 def _split(text: str) -> list[str]:
-    """The tokens of cleaned text, in the letter case that they were written in."""
-    if text.isascii():
-        return _ASCII_TOKEN.findall(text)
+    """The tokens of normal text, in the letter case that they were written in."""
     tokens = []
-    text = unicodedata.normalize("NFKC", text.translate(PLAIN_QUOTES))
     for token in pattern(_TOKEN).findall(text):
         if len(token) > 1 and pattern(HAN).match(token):
             import rjieba
 
             tokens.extend(rjieba.cut(token))
         else:
-            tokens.extend(token.split())  # a few graphemes hold a space
+            tokens.append(token)
     return tokens
 
 
+def _split_run(run: str) -> Iterable[str]:
+    from icu4py.breakers import WordBreaker
+
+    # Normalising takes Thai's and Lao's vowel "am" apart, and ICU's dictionaries have it whole.
+    return WordBreaker(run.replace("\u0e4d\u0e32", "\u0e33").replace("\u0ecd\u0eb2", "\u0eb3"), "")
+
+
 def tokenize(text: str) -> list[str]:
-    """Lower-case words, punctuation and emoji. No token holds white space."""
+    """Words, punctuation and emoji, with their case folded. No token holds white space."""
     return tokenize_clean(clean(text))
 
 
 def tokenize_clean(text: str) -> list[str]:
     """The same, of what `clean` gave."""
     if text.isascii():
-        return _split(text.lower())
-    return " ".join(_split(text)).lower().split()
+        return _ASCII_TOKEN.findall(text.lower())
+    tokens = list[str]()
+    for place, part in enumerate(pattern(_RUN).split(_normal(text))):
+        tokens += _split_run(part) if place % 2 else _split(part)
+    return fold(" ".join(tokens)).split()
+
+
+def _first_tokenize(text: str) -> list[str]:
+    return " ".join(_split(_normal(clean(text)))).lower().split()
+
+
+# A model folder names the one that it was trained with. The first broke no run of Thai or kana,
+# and lowered letters without folding them.
+Tokenizer = Callable[[str], list[str]]
+TOKENIZERS: dict[int, Tokenizer] = {1: _first_tokenize, 2: tokenize}
+TOKENIZER = max(TOKENIZERS)
 
 
 def is_word(token: str) -> bool:

@@ -1,9 +1,9 @@
 """Tokens back into text, as people write it."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from ml.text import HAN, PLAIN_QUOTES, is_word, pattern
+from ml.text import HAN, PLAIN_QUOTES, UNSPACED, fold, is_word, pattern
 
 _SENTENCE_ENDS = frozenset(".!?。")
 _JOINS_LEFT = frozenset(".,!?;:%)]}/'_。、》」』】")
@@ -12,29 +12,40 @@ _FULL_WIDTH = str.maketrans(",!?;:", "，！？；：")
 
 
 def learn_casing(texts: Iterable[str], tokenised: Iterable[str]) -> dict[str, str]:
-    """Each word's usual spelling inside a sentence, where that is not lower case."""
-    counts: Counter[str] = Counter()
+    """Each word's usual spelling inside a sentence, where that is not its token.
+
+    A word that only starts sentences has one if folding changed more than its case, as in "Straße".
+    """
+    inside, first = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
     for text, tokens in zip(texts, tokenised, strict=True):
-        text = text.translate(PLAIN_QUOTES)
-        lower, end, starts = text.lower(), 0, True
-        for token in tokens.split():
-            start = lower.find(token, end)
-            if start < 0 or len(lower) != len(text):  # normalising changed it
-                continue
-            end = start + len(token)
+        starts = True
+        for token, written in _as_written(text.translate(PLAIN_QUOTES), tokens):
             if is_word(token):
-                if not starts:
-                    counts[text[start:end]] += 1
+                if not starts or written.lower() != token:
+                    (first if starts else inside)[token, written] += 1
                 starts = False
             elif token[0] in _SENTENCE_ENDS:
                 starts = True
-    usual = {token.lower(): token for token, _ in reversed(counts.most_common())}
-    return {lower: token for lower, token in usual.items() if token != lower}
+    usual = dict(spelling for spelling, _ in reversed(inside.most_common() + first.most_common()))
+    return {token: written for token, written in usual.items() if written != token}
+
+
+def _as_written(text: str, tokens: str) -> Iterator[tuple[str, str]]:
+    """Each token, with its spelling in the text, unless normalising changed it."""
+    folded, end = fold(text), 0
+    places: Sequence[int] = range(len(text))
+    if not text.isascii():  # one letter may fold to two
+        places = [place for place, letter in enumerate(text) for _ in fold(letter)]
+    for token in tokens.split():
+        if (start := folded.find(token, end)) >= 0:
+            end = start + len(token)
+            yield token, text[places[start] : places[end - 1] + 1]
 
 
 def write(tokens: Sequence[str], casing: Mapping[str, str]) -> str:
-    """Restore letter case, and leave no space before punctuation or between Chinese words."""
+    """Restore letter case, and leave no space before punctuation or where a script has none."""
     chinese = [bool(pattern(HAN).match(token)) for token in tokens]
+    unspaced = [bool(pattern(f"[{HAN}{UNSPACED}]").match(token)) for token in tokens]
     text, starts, joins, quoted = "", True, True, False
     for place, token in enumerate(tokens):
         if token == '"':
@@ -43,13 +54,13 @@ def write(tokens: Sequence[str], casing: Mapping[str, str]) -> str:
         closes = token[0] in _JOINS_LEFT or (token == '"' and not quoted)
         written = casing.get(token, token)
         if is_word(token):
-            if starts and written == token:
-                written = token[0].title() + token[1:]
+            if starts and written == written.lower():
+                written = written[0].title() + written[1:]
             starts = False
         elif token in _SENTENCE_ENDS:
             starts = True
         if any(chinese[:place]) and not is_word(token):
             written, opens = written.translate(_FULL_WIDTH), True
-        text += written if joins or closes or chinese[place] else " " + written
-        joins = opens or chinese[place]
+        text += written if joins or closes or unspaced[place] else " " + written
+        joins = opens or unspaced[place]
     return text

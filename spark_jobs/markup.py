@@ -5,16 +5,24 @@ import html.entities
 import re
 from typing import Any
 
+from ml.text import pattern
+from spark_jobs.masking import ADDRESS, RUNS_ON, SPACED
+
 # Known names only, because people write `sudo <command>` and `<3`.
-_BREAKING = "br|p|div|li|ul|ol|tr|td|th|table|tbody|thead|blockquote|pre|hr|img|h[1-6]|html|body"
-_INLINE = "a|b|i|u|s|em|strong|span|font|code|tt|sub|sup|small|del|strike|center"
+_BREAKING = (
+    "br|p|div|li|ul|ol|tr|td|th|table|tbody|thead|blockquote|pre|hr|img|h[1-6]|html|body|meta"
+)
+_INLINE = "a|b|i|u|s|em|strong|span|font|code|tt|sub|sup|small|del|strike|center|o:p"
 _ATTRIBUTES = r"""(?:\s++[\w:-]++\s*+=\s*+(?:"[^"]*+"|'[^']*+'|[^\s<>]++))*+\s*+/?"""
 _ADDRESS = r"(?:https?://|ftp://|www\.(?=\w))(?:[!#-&(*+\--;=?-Z^-z~]|[,')](?=[\w/]))++"
 _STEPS: list[tuple[str, str, Any]] = [  # what a text must hold, the pattern, and its replacement
-    ("<", r"(?is)<!--.{0,5000}?-->|<(script|style)\b[^<>]*+>.{0,5000}?</\1>", " "),
+    ("<", r"(?is)<!--.{0,5000}?-->|<(script|style|head|title)\b[^<>]*+>.{0,5000}?</\1>", " "),
+    ("<!", r"(?i)<!doctype [^<>]*+>", " "),
     ("<", rf"(?i)</?(?:{_BREAKING}){_ATTRIBUTES}>", " "),
     ("<", rf"(?i)</?(?:{_INLINE}){_ATTRIBUTES}>", ""),
     ("<", r"<[@#][!&]?\w++(?:\|[^<>]*+)?>", ""),  # Slack's and Discord's mentions
+    ("<!", r"<!(?:here|channel|everyone|subteam\^\w++)(?:\|[^<>]*+)?>", ""),
+    ("<", r"<a?(:\w++:)\d++>", r"\1"),  # Discord's own emoji
     ("<", r"<(?:https?://|mailto:)[^\s<>|]++(?:\|([^<>]*+))?>", r"\1"),
     # Twice, since Reddit escapes what was escaped. A name with no semicolon is no entity: R&D.
     *[("&", r"&(?:#\d{1,7}|#[xX]\w{1,6}|\w{2,31});", lambda found: _entity(found[0]))] * 2,
@@ -30,17 +38,18 @@ _STEPS: list[tuple[str, str, Any]] = [  # what a text must hold, the pattern, an
     ("~~", r"(?<!~)~~(?=\w)([^~]++)(?<=\S)~~(?!~)", r"\1"),
     ("`", r"```(?:\w*+\n)?|(?<![\w`])`([^`\n]++)`(?![\w`])", r"\1"),
     ("\\", r"(?<=\w)\\(?=_\w)", ""),
-    # Not in an e-mail address, nor the "at" of `@5pm`.
-    (
-        "@",
-        r"(?<![A-Za-z0-9_.+@-])@[A-Za-z_][A-Za-z0-9_-]*+(?:\.[A-Za-z0-9_-]++)*+(?:[:,](?=\s))?",
-        "",
-    ),
-    ("@", r"(?<![A-Za-z0-9_.+@-])@[\u4e00-\u9fff][\w-]{0,19}(?:[:： ]|$)", ""),
     ("u/", r"(?<![\w/])/?u/[\w-]{3,20}\b", ""),
 ]
 _COMPILED = [(mark, re.compile(source), into) for mark, source, into in _STEPS]
-_ANY_MARK = re.compile(r"[<&\[/*~`\\@]|www\.")
+_ANY_MARK = re.compile(r"[<&\[/*~`\\@＠]|www\.")
+_MENTION = (
+    rf"({ADDRESS})|(?<![{SPACED}.+@\-])[@＠](?:"
+    r"\u2068[^\u2069]{0,100}+\u2069"  # WhatsApp's, of a contact
+    rf"|\+?\d{{5,}}+(?!{SPACED})"  # but not the "at" of `@5pm`
+    rf"|(?!\d){SPACED}[{SPACED}\-]*+(?:[.@][{SPACED}\-]++)*+"
+    rf"|{RUNS_ON}[\w\-]{{0,19}}+(?:[：，、]|(?![\w\-]))"
+    r")(?:[:,](?=\s))?"
+)
 
 
 def _entity(written: str) -> str:
@@ -59,4 +68,6 @@ def strip_markup(text: str) -> str:
         for mark, compiled, into in _COMPILED:
             if mark in text:
                 text = compiled.sub(into, text)
+        if "@" in text or "＠" in text:  # an e-mail address is left whole, for its mask
+            text = pattern(_MENTION).sub(r"\1", text)
     return text

@@ -2,36 +2,44 @@
 
 import ipaddress
 import re
-import unicodedata
-from collections.abc import Callable
 from itertools import groupby
 
-from stdnum import luhn
+from stdnum import luhn, numdb
+from stdnum.iso7064 import mod_97_10
 
-from ml.text import CARD, EMAIL, IP, KEY
+from ml.text import CARD, EMAIL, HAN, IBAN, IP, KEY, LONG_VOWEL, UNSPACED, pattern
 from spark_jobs import phones
+from spark_jobs.passwords import mask_passwords
 
 _WORD = "A-Za-z0-9_"  # not \w: Chinese runs on with no space
-_LATIN = _WORD + "\u00c0-\u024f"
-_EMAIL = rf"(?<![{_LATIN}.%+'-])[{_LATIN}.%+'-]++[@＠](?:[{_LATIN}-]++\.)+[A-Za-z]{{2,}}+"
-_IP = (
+# Where a script runs on with no space, an address ends where the script changes.
+RUNS_ON = rf"[[{HAN}{UNSPACED}{LONG_VOWEL}\p{{Hangul}}]&&\w]"
+SPACED = rf"[\w--{RUNS_ON}]"
+_LOCAL = rf"[{SPACED}.%+'’\-]"
+ADDRESS = (
+    rf"(?:(?<!{_LOCAL}){_LOCAL}++|(?<!{RUNS_ON}){RUNS_ON}++)[@＠]"
+    rf"(?:(?:[{SPACED}\-]++[.．])+(?=\p{{L}}){SPACED}{{2,}}+(?:-{{2}}{SPACED}++)?"
+    rf"|(?:[\w\-]{{1,63}}+[.．])+(?:(?=\p{{L}}){SPACED}{{2,}}+|{RUNS_ON}{{2,3}}))"
+)
+_IP = re.compile(
     rf"(?<![{_WORD}])(?<![\d.]\.)\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?![{_WORD}]|\.\d{{1,3}}\b)"
     rf"|(?<![{_WORD}])(?<![\da-fA-F:]:)(?:[\da-fA-F]{{0,4}}:){{2,7}}[\da-fA-F]{{1,4}}"
     rf"(?![{_WORD}]|:\w|\.\d)"
 )
-_CARD = (
-    r"(?<!\d)(?<!\d[.,])(?:\d{13,19}|\d{4}([ .-])(?:\d{4}\1\d{4}\1\d{4}|\d{6}\1\d{4,5}))(?!\d|\.\d)"
+_CARD = re.compile(
+    r"(?<!\d)(?<!\d[.,])(?:\d{13,19}|\d{6} \d{13}|\d{4}( ?[\u2010-\u2015\u2212－ー-] ?|[ .])"
+    r"(?:\d{4}\1\d{4}\1\d{4}(\1\d{3}(?!\d))?|\d{6}\1\d{4,5}|\d{4}\1\d{4}\1\d{3}))(?!\d|\.\d)"
 )
-_RANDOM = rf"(?<![{_WORD}+/=-])[{_WORD}+/=-]{{20,}}+(?:\.[{_WORD}-]{{10,}}+)*+"
+# Mir; Mastercard, American Express, Visa and the like; UnionPay and RuPay; Uzcard, Troy and Humo.
+_ISSUED = re.compile(r"220[0-5]|22[2-9]|2[3-7]|[3-6]|8[12]|8600|9792|9860")
+_IBAN_START = re.compile(r"(?<![A-Za-z0-9])([A-Za-z]{2}) ?[0-9]{2}")
+_RANDOM = re.compile(rf"(?<![{_WORD}+/=-])[{_WORD}+/=-]{{20,}}+(?:\.[{_WORD}-]{{10,}}+)*+")
 _PEM = r"-----BEGIN [A-Z ]*+-----.*?(?:-----END [A-Z ]*+-----|$)"
-_PASSWORD = (
-    r"(?i)((?:password|passwd|passcode|passphrase|secret|token|api[ _-]?key|密码)\"?"
-    r"(?: ?[:=：] ?| is:? |是|为)[\"']?)((?=[!-~]*?\d)[!-~]{5,}[A-Za-z0-9!#$%&*@=_-])"
-)
 _SAYS_VERSION = re.compile(
     r"(?i)(?:version|kernel|firmware|firefox|\brev|release|build|\bver|\bv)\W{0,3}(?:is )?$"
 )
 _ANY_MARK = re.compile(r"[\d@＠]|[A-Za-z+/=_-]{20}|-----")
+_MAY_HOLD_IP = re.compile(r"\d\.\d+\.\d|:\w*:")
 _SEVEN_DIGITS = re.compile(r"\d(?:\D{0,3}\d){6}")
 
 
@@ -51,10 +59,26 @@ def _address(found: re.Match[str]) -> str:
 
 
 def _card(found: re.Match[str]) -> str:
-    """One that is written in groups counts even if mistyped."""
-    digits = re.sub(r"\D", "", unicodedata.normalize("NFKC", found[0]))
-    issued = "2221" <= digits[:4] < "7000"
-    return CARD if issued and (found[1] or luhn.is_valid(digits)) else found[0]
+    """One that is written in groups counts even if mistyped. UnionPay's need no check digit."""
+    digits = phones.digits_of(found[0])
+    checks = luhn.is_valid(digits) or (digits.startswith("62") and len(digits) >= 16)
+    if not (_ISSUED.match(digits) and (found[1] or checks)):
+        return found[0]
+    return CARD + (found[2] if found[2] and luhn.is_valid(digits[:16]) and not checks else "")
+
+
+def _mask_ibans(text: str) -> str:
+    """Its country says where one ends. One that is mostly digits counts even if mistyped."""
+    for start in reversed([*_IBAN_START.finditer(text)]):
+        shape = numdb.get("iban").info(start[1].upper())[0][1].get("bban", "")
+        size = 4 + sum(map(int, re.findall(r"\d+", shape)))
+        whole = re.compile(rf"(?:[ -]?[A-Za-z0-9]){{{size}}}(?![{_WORD}])")
+        if shape and (found := whole.match(text, start.start())):
+            plain = re.sub(r"\W", "", found[0]).upper()
+            likely = start[1].isupper() and sum(map(str.isalpha, plain)) <= 6
+            if likely or mod_97_10.is_valid(plain[4:] + plain[:4]):
+                text = text[: found.start()] + IBAN + text[found.end() :]
+    return text
 
 
 def _key(found: re.Match[str]) -> str:
@@ -68,23 +92,19 @@ def _key(found: re.Match[str]) -> str:
     return KEY if re.match(vendors, found[0]) else found[0]
 
 
-_Replacement = str | Callable[[re.Match[str]], str]
-_STEPS: list[tuple[str, _Replacement]] = [
-    (_PEM, KEY),
-    (_EMAIL, EMAIL),
-    (_PASSWORD, rf"\1{KEY}"),
-    (_RANDOM, _key),
-    (_IP, _address),
-]
-_COMPILED = [(re.compile(source), into) for source, into in _STEPS]
-_OF_DIGITS = [(re.compile(_CARD), _card), (phones.NUMBER, phones.masked)]
-
-
 def mask(text: str) -> str:
     """Of text on one line."""
-    if _ANY_MARK.search(text):
-        for compiled, into in _COMPILED:
-            text = compiled.sub(into, text)
-        for compiled, into in _OF_DIGITS if _SEVEN_DIGITS.search(text) else ():
-            text = compiled.sub(into, text)
+    if not (_ANY_MARK.search(text) or "assw" in text or not text.isascii()):
+        return text
+    if "-----" in text:
+        text = re.sub(_PEM, KEY, text)
+    if "@" in text or "＠" in text:
+        text = pattern(ADDRESS).sub(EMAIL, text)
+    if numbered := _SEVEN_DIGITS.search(text):
+        text = _mask_ibans(text)
+    text = _RANDOM.sub(_key, mask_passwords(text))
+    if _MAY_HOLD_IP.search(text):
+        text = _IP.sub(_address, text)
+    if numbered:
+        text = phones.NUMBER.sub(phones.masked, _CARD.sub(_card, text))
     return text

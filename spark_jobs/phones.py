@@ -2,28 +2,54 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 
 import phonenumbers
 
 from ml.text import PHONE
 
+_DASHES = "\u2010\u2011\u2012\u2013\u2014\u2015\u2212ー－-"
 NUMBER = re.compile(
-    r"(?<![A-Za-z0-9_+])(?<!\d\.)(?!(?<=\d:)\d\d\b)\+? ?(?:\(\+?\d{1,4}\) ?)?\d++"
-    r"(?:(?:[ .\u2010-\u2013－-]| - | ?\(\d{1,4}\) ?|/(?=\d{5}))\d++)*+"
+    r"(?<![A-Za-z0-9_+])(?<!\d\.)(?!(?<=\d:)\d\d\b)[+＋]? ?(?:[(（]\+?\d{1,5}[)）] ?)?\d++"
+    rf"(?:(?:[ .{_DASHES}]| [/{_DASHES}] | ?[(（]\d{{1,5}}[)）] ?|/ ?(?=\d{{5}}|\d{{3,4}}[ -]\d\d))"
+    r"\d++)*+"
     r"|(?<=[A-Za-z])1[3-9]\d{9}(?!\d)"  # a Chinese mobile's, straight after a tag such as "vx"
+    r"|(?<=(?i:tel|fax))\d[\d-]{6,}"
 )
-_MOST_GROUPS = 7  # of digits, in a phone number
-# Where a number with no country code is tried, if it starts with the trunk's 0.
-_REGIONS = ("CN", "GB", "IN", "DE", "FR", "AU", "JP")
+_MOST_GROUPS = 8  # of digits, in a phone number
+# Where a bare run of digits is tried as a mobile's number. Elsewhere they start with a trunk's 0.
+_REGIONS = ("CN", "IN", "RU", "BR", "MX", "CO", "TR")
 
 _SAYS_PHONE = re.compile(
-    r"(?i)phone|\btel\b|mobile|\bcell|\bcall|\bdial|\btext\b|\bfax|contact|reach|number|whatsapp"
+    r"(?i)phone|\bt[eé]l\b|t[eé]l[eé][fp]|m[oó][bv]i[el]|\bcel[lu]|\bcall|\bdial|\btext\b|\bfax|\bsms"
+    r"|\bring\b|conta[ct]|kontakt|reach|number|n[uú]m[eé]r|nummer|numara|nomor|hotline|whatsapp"
+    r"|wa\.me|viber|handy|\banruf|\bruf|erreich|\bll[aá]m|\blig[au]|\bappel|portable|chiam|dzwo"
+    r"|điện thoại|sđt|тел|звон|дзвон|номер|τηλ|κινητ|טלפון|מספר|رقم|هاتف|جوال|اتصل|شماره|تلفن"
+    r"|फ़?ोन|नंबर|मोबाइल|โทร|เบอร์|전화|번호|연락|휴대폰|電話|番号|携帯|連絡|號碼|手機"
     r"|电话|手机|号码|拨|联系|热线|致电|座机|微信|qq"
 )
+_THING = (
+    r"order|ticket|case|invoice|tracking|ref(?:erence)?|booking|reservation|confirmation|serial"
+    r"|transaction|receipt|shipment|parcel|package|item|part|model|product|issue|request|incident"
+    r"|claim|rma|sku|bug|build|error|commande|facture|pedido|factura|ordine|bestellung|rechnung"
+    r"|auftrag|bestell|sendung|vorgang|zamówieni\w*|sipariş|заказ\w*|заявк\w*|тикет\w*|الطلب|طلبك"
+    r"|订单|訂單|工单|运单|快递|单|注文|予約|受付|追跡|チケット|주문|예약|송장"
+)
+_NUMBER_OF = r"(?:s?-?(?:number|nummer|numarası|n[ro]|id|code|号码?|號碼?|编号|番号|번호)\.?|#|№)"
+# "order number", "Bestellnummer" or "número de pedido": a number that is no phone's.
+_ID_NAME = (
+    rf"(?<![a-z])(?:(?:{_THING}) ?{_NUMBER_OF}"
+    rf"|(?:n[uú]m[eé]ro?|номер|رقم)(?: \w{{1,7}}){{0,2}}? (?:{_THING}))(?![a-z])"
+)
+_IS = r"(?:[\s:：=#?,、*\"'(-]|is|was|it's|will be|ist|lautet|es?t?|é|è|to|是|为|為|は|는|은){0,12}"
+_ANY_ID_NAME = re.compile(f"(?i){_ID_NAME}")
+_ID_BEFORE = re.compile(f"(?i){_ID_NAME}{_IS}$")
+_THING_BEFORE = re.compile(rf"(?i)(?:(?<![a-z])(?:{_THING})(?: is)?:?|(?<!\w)(?:id:?|#)) ?$")
+_PHONE_BEFORE = re.compile(r"(?i)(?:phone|cell|mobile|fax|tel|to order)\W*(?:id\W*)?$")
 _AMOUNT_BEFORE = re.compile(r"(?i)(?:[$€£¥￥]|\b(?:usd|eur|gbp|rmb|rs\.?|isbn\S*)) ?$")
 _AMOUNT_AFTER = re.compile(
     r"(?i) ?(?:[%元万亿]|[$€£](?!\d)|美元|法郎|欧元|日元|英镑|港元|港币|平方|公里"
-    r"|(?:dollars|euros|pounds|bucks|people|points|bytes|usd|[kmg]i?b)\b)|:\d\d\b"
+    r"|(?:dollars|euros|pounds|bucks|people|points|hours|days|times|bytes|usd|[kmg]i?b)\b)|:\d\d\b"
 )
 _YEAR, _SMALL = r"(?:1[5-9]|20)\d\d", r"[0-3]?\d"
 _DATES = re.compile(
@@ -34,6 +60,11 @@ _DATES = re.compile(
 _GROUPED = re.compile(
     r"\d\d? (?:\d{3,4} \d{4}|\d{3}(?: \d\d){2}|\d\d(?: \d\d){3})|0\d{2,3}-\d{7,10}"
 )
+
+
+def digits_of(text: str) -> str:
+    """As 0 to 9, whatever their script."""
+    return "".join(str(unicodedata.digit(each)) for each in re.findall(r"\d", text))
 
 
 def _is_phone(written: str, announced: bool) -> bool:
@@ -58,15 +89,31 @@ def _is_phone(written: str, announced: bool) -> bool:
     local = sizes == [3, 4] and "-" in written and digits[0] > "1" and digits[-1] != "0"
     if announced or local or _GROUPED.fullmatch(written):
         return True
-    regions = _REGIONS if digits[0] == "0" else ("CN", "US") if len(digits) >= 10 else ()
-    return len(digits) >= 9 and any(_is_valid(digits, region) for region in regions)
-
-
-def _is_valid(digits: str, region: str) -> bool:
-    try:
-        return phonenumbers.is_valid_number(phonenumbers.parse(digits, region))
-    except phonenumbers.NumberParseException:
+    if len(digits) < 9 or digits.endswith("000000"):
         return False
+    if digits[0] == "0":  # a trunk's prefix, with which no amount starts
+        return len(digits) <= 12
+    if len(groups) == 1:
+        return _is_listed(digits)
+    are_thousands = {*sizes[1:]} == {3} and ("." in written or groups[-1] == "000")
+    return len(digits) <= 12 and max(sizes) > 2 and not (are_thousands or sizes == [4, 4, 4])
+
+
+def _is_listed(digits: str) -> bool:
+    """Whether it is a mobile's or a North American number, with or without its country's code."""
+    kinds = phonenumbers.PhoneNumberType
+    national = [(digits, region) for region in ("US", *_REGIONS) if len(digits) >= 10]
+    for written, region in national + [("+" + digits, "US")] * (len(digits) > 10):
+        with suppress(phonenumbers.NumberParseException):
+            kind = phonenumbers.number_type(phonenumbers.parse(written, region))
+            if kind in (kinds.MOBILE, kinds.FIXED_LINE_OR_MOBILE, kinds.TOLL_FREE):
+                return True
+    return False
+
+
+def _plain(written: str) -> str:
+    normal = re.sub(rf" ?[{_DASHES}] ?", "-", unicodedata.normalize("NFKC", written))
+    return normal if normal.isascii() else re.sub(r"\d", lambda at: digits_of(at[0]), normal)
 
 
 def masked(found: re.Match[str]) -> str:
@@ -74,14 +121,25 @@ def masked(found: re.Match[str]) -> str:
     text, start, end = found.string, *found.span()
     if end - start < 7:
         return found[0]
-    parts, announced = found[0].split(" "), bool(_SAYS_PHONE.search(text))
+    parts = found[0].split(" ")
     first = int(not parts[0])  # after a space
-    first += bool(_AMOUNT_BEFORE.search(text[max(start - 10, 0) : start + first]))
+    before = text[max(start - 50, 0) : start + first]
+    if "+" not in found[0] and _ID_BEFORE.search(before):
+        return found[0]
+    announced = before.endswith("@") or bool(
+        _SAYS_PHONE.search(text) and _SAYS_PHONE.search(_ANY_ID_NAME.sub("", text))
+    )
+    is_id = len(parts[first]) > 5 and parts[first].isdigit() and _THING_BEFORE.search(before)
+    first += bool(
+        _AMOUNT_BEFORE.search(before[-10:]) or (is_id and not _PHONE_BEFORE.search(before))
+    )
     last = len(parts) - bool(_AMOUNT_AFTER.match(text, end))
     while first < last:
         for stop in range(min(last, first + _MOST_GROUPS), first, -1):
-            written = unicodedata.normalize("NFKC", " ".join(parts[first:stop]))
-            if parts[first] and _is_phone(written, announced):
+            ends = parts[first], parts[stop - 1]
+            if not {*ends} & {"", "/", *_DASHES} and _is_phone(
+                _plain(" ".join(parts[first:stop])), announced
+            ):
                 parts[first:stop], last = [PHONE], last - (stop - first - 1)
                 break
         first += 1

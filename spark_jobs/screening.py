@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from ml.corpus import PAIR_COLUMNS
 from ml.phrases import Phrases
 from ml.text import MASKS, clean, tokenize_clean, words
+from spark_jobs.asides import without_asides
 from spark_jobs.markup import strip_markup
 from spark_jobs.masking import mask
 from spark_jobs.settings import CleaningSettings, CorpusSettings
@@ -44,9 +45,9 @@ class Rules:
 
     def cleaned(self, written: str) -> str:
         """What is far too long to keep is left as it is."""
-        if len(written) > self.max_words * _WITH_MARKUP:
-            return written
-        text = clean(strip_markup(written) if self.cleaning.strip_markup else written)
+        if len(said := without_asides(written)) > self.max_words * _WITH_MARKUP:
+            return said
+        text = clean(strip_markup(said) if self.cleaning.strip_markup else said)
         return mask(text) if self.cleaning.mask else text
 
     def side(self, written: str | None) -> _Side:

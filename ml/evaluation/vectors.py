@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ml.errors import UserError
 from ml.ragged import map_array
-from ml.text import is_word
+from ml.text import fold, is_word
 from ml.vocabulary import Vocabulary
 
 _MAX_SENTENCES = 2_000_000  # more would cost time and hardly move the vectors
@@ -72,8 +72,8 @@ class WordVectors:
         rows: dict[str, int] = {}
         for row in np.flatnonzero(keyed.vectors.any(axis=1)).tolist():
             word = keyed.index_to_key[row]
-            if is_word(word) and (word.islower() or word.lower() not in rows):
-                rows[word.lower()] = row  # tokens are lower case, so that spelling wins
+            if is_word(word) and (word.islower() or fold(word) not in rows):
+                rows[fold(word)] = row  # tokens are lower case, so that spelling wins
         return cls(Vocabulary(rows), keyed.vectors[list(rows.values())])
 
     def of(self, tokens: list[str]) -> np.ndarray:

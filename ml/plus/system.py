@@ -40,7 +40,10 @@ class EditPlus:
     @classmethod
     def load(cls, parts: Mapping[str, Path], prototypes: Prototypes, device: torch.device) -> Self:
         vocabulary = Vocabulary.load(parts["vocabulary"] / VOCABULARY)
-        names = Names(vocabulary, json.loads((parts["vocabulary"] / CASING).read_bytes()))
+        casing = json.loads((parts["vocabulary"] / CASING).read_bytes())
+        names = Names(
+            vocabulary, {token for token, usual in casing.items() if usual != usual.lower()}
+        )
         return cls(
             Selector.load(parts["selector"]).to(device),
             Editing(Joiner.load(parts["joiner"]).to(device), names),

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.text import clean, is_word, tokenize
+from ml.text import TOKENIZERS, clean, fold, is_word, tokenize
 from ml.vocabulary import SPECIALS, Vocabulary, commonest_first
 from ml.writing import learn_casing, write
 
@@ -25,6 +25,13 @@ SAMPLE = "So I like Star Wars… It is on my iPhone. Yes it is, I’m sure."
         ("喜欢iPhone12拍照", "喜欢 iphone12 拍照"),
         ("nice👍🏽👨‍👩‍👧", "nice 👍🏽 👨‍👩‍👧"),
         (" \t\x00\n", ""),
+        ("เรือออกกี่โมงครับ น้ำดื่ม", "เรือ ออก กี่ โมง ครับ น้ำ ดื่ม"),
+        (
+            "コーヒーをください。iPhoneで予約します",
+            "コーヒー を くだ さい 。 iphone で 予約 し ます",
+        ),
+        ("İndirim IŞIK ışık", "indirim işik işik"),
+        ("STRASSE Straße ΟΔΌΣ οδός", "strasse strasse οδός οδός"),
     ],
 )
 def test_tokens(text, tokens):
@@ -66,6 +73,28 @@ def test_a_word_holds_a_letter_or_digit():
 def test_replies_read_as_people_write(text):
     casing = learn_casing([SAMPLE], [" ".join(tokenize(SAMPLE))])
     assert write(tokenize(text), casing) == text
+
+
+@pytest.mark.parametrize(
+    "text",
+    ["Nasılsın, kapı açık mı?", "Die Straße ist groß.", "เรือออกกี่โมง", "コーヒーをください。"],
+)
+def test_what_folding_and_breaking_change_is_written_back(text):
+    assert write(tokenize(text), learn_casing([text], [" ".join(tokenize(text))])) == text
+
+
+@given(st.text(st.characters(categories=["Lu", "Ll", "Lt"])))
+def test_every_letter_case_folds_alike(text):
+    assert fold(text) == fold(text.upper()) == fold(text.lower()) == fold(fold(text))
+
+
+def test_the_first_tokenizer_stays_as_models_learnt_it():
+    assert TOKENIZERS[1]("İn Straße เรือออก ください") == ["i̇n", "straße", "เรือออก", "ください"]
+
+
+@given(st.text("aZé '’-.,1茶喝欢，。"))
+def test_english_and_chinese_tokens_are_the_same_in_both(text):
+    assert TOKENIZERS[1](text) == tokenize(text)
 
 
 def test_unknown_tokens_can_be_told_apart():

@@ -1,3 +1,5 @@
+import json
+
 import pyarrow as pa
 import pytest
 from hypothesis import given
@@ -12,8 +14,36 @@ from spark_jobs.readers import RAW_PAIRS
 from spark_jobs.screening import Rules, screen
 from spark_jobs.settings import CleaningSettings
 
+# As 0.4.0 stored two names and one whole message.
+FIRST_FORMAT = json.dumps(
+    {
+        "lengths": {"83": [2], "ee": [1]},
+        "phrases": ["08b262133ea5b6bc71005223c980fc3e", "a9c3554805b574794ce99f2a45ede20c"],
+        "salt": "pepper",
+        "wholes": ["1e1198a418e93823e429f32f26513cfb"],
+    }
+)
 DETAILS = {
-    "<email>": ["jo.o'hara+bills@mail.example.co.uk", "zoë@example.org", "12345678@example.cn"],
+    "<email>": [
+        "jo.o'hara+bills@mail.example.co.uk",
+        "zoë@example.org",
+        "12345678@example.cn",
+        "maria.josé@example.org",
+        "иван@пример.рф",
+        "ivan@пример.рф",
+        "δοκιμή@παράδειγμα.δοκιμή",
+        "संपर्क@उदाहरण.भारत",
+        "jo@example.xn--p1ai",
+    ],
+    "<iban>": [
+        "GB82WEST12345698765432",
+        "DE89 3704 0044 0532 0130 00",
+        "de89370400440532013000",
+        "FR14 2004 1010 0505 0001 3M02 606",
+        "NL91 ABNA 0417 1643 00",
+        "DE89 3704 0044 0532 0130 01",
+        "NO9386011117947",
+    ],
     "<phone>": [
         *(
             "415-555-0134",
@@ -26,12 +56,30 @@ DETAILS = {
         *("+1 415 555 0134", "+44 20 7946 0958", "+44 (0)20 7946 0958", "0044 20 7946 0958"),
         *("020 7946 0958", "01 99 00 12 34", "555-0134", "13800138000", "138 0013 8000"),
         *("138-0013-8000", "+86 13800138000", "010-65550134", "１３８００１３８０００"),
+        *(
+            "090ー5550ー0142",
+            "03-5550-0142",
+            "０９０－５５５０－０１４２",
+            "09055500142",
+            "03(5550)0142",
+        ),
+        *("030 / 555 01 42", "0151/55501423", "(030) 5550142", "0151 555 014 23", "089/555 0142"),
+        *("98765 43210", "9876543210", "098765-43210", "+91 98765 43210", "919876543210"),
+        *("89165550142", "8 (916) 555-01-42", "(11) 95550-0142", "655 501 423", "٠٥٥٥٥٠١٤٢٣"),
+        *("010-5550-0142", "0532 555 01 42", "347 555 0142", "06 12 34 56 78", "९८७६५४३२१०"),
     ],
     "<card>": [
         "4111 1111 1111 1111",
         "4111-1111-1111-1112",
         "5555555555554444",
         "3782 822463 10005",
+        "4111 - 1111 - 1111 - 1111",
+        "4111 – 1111 – 1111 – 1111",
+        "2200 0000 0000 0004",
+        "2200000000000004",
+        "8171999927660000",
+        "6205 5000 0000 0000 004",
+        "6205500000000000004",
     ],
     "<ip>": ["203.0.113.7", "192.168.0.1", "2001:db8::8a2e:370:7334"],
     "<key>": [
@@ -69,10 +117,64 @@ def test_details_are_masked(kind, detail, frame):
         ("$156 415-555-0134", "$156 <phone>"),
         ("电话1:13800138000人工服务vx13900139000", "电话1:<phone>人工服务vx<phone>"),
         ("ssh 203.0.113.7:22", "ssh <ip>:22"),
+        ("card 4111 1111 1111 1111 123", "card <card> 123"),
+        ("wa.me/447700900123 or @447700900123", "wa.me/<phone> or @<phone>"),
+        ("Order number 48213907: call 5550 1423", "Order number 48213907: call <phone>"),
+        ("To order: 4152550134", "To order: <phone>"),
+        ("phone # 4152550134", "phone # <phone>"),
+        ("My number is 48213907", "My number is <phone>"),
+        ("mój numer 51255501", "mój numer <phone>"),
+        ("请写信：用户@例子.中国", "请写信：<email>"),
+        ("jo@example.org로 보내세요", "<email>로 보내세요"),
     ],
 )
 def test_details_among_other_things(text, masked):
     assert mask(text) == masked
+
+
+@pytest.mark.parametrize("password", ["Otter2031", "tr0ub4dor&3", "x9!kq#2m", "Пароход77"])
+@pytest.mark.parametrize(
+    "frame",
+    [
+        *("Your temporary password has been set to {}", "My password is now {}.", "pw: {}"),
+        *("password - {}", "Use {} as your password.", "I reset your password. It is {}, ok?"),
+        *("The password for Office365 is '{}'", "pass={}", "Mein Startpasswort lautet {}"),
+        *("пароль: {}", "mi contraseña es {}", "Le mot de passe est « {} »", "Şifreniz {} oldu"),
+        *("パスワードは{}です", "密码是{}，请修改", "비밀번호는 {}입니다", "รหัสผ่านคือ{}ครับ"),
+    ],
+)
+def test_passwords_in_ordinary_sentences(frame, password):
+    assert mask(frame.format(password)) == frame.format("<key>")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My PIN is 4821",
+        "password: swordfish",
+        'The password is "swordfish"',
+        "password is BlueOtter",
+    ],
+)
+def test_passwords_that_only_their_place_gives_away(text):
+    assert mask(text).strip('"').endswith("<key>")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        *("Your password needs 8 characters.", "The password expires on 2026-03-01 at 10:30am."),
+        *("Reset the password on your iPhone15", "Forgot password: click the link"),
+        *("Passwords use AES-256 and 2FA", "password: required", "a 30-day pass is $25.50"),
+        *("Your order number is 48213907", "Your ticket number is 2048113.", "ticket #4152550134"),
+        *("Call us about order 4152550134", "Tracking no. 0123 4567 8901", "Case ID: 415-555-0134"),
+        *("Ihre Bestellnummer lautet 0301234567", "Su número de pedido es 48213907"),
+        *("订单号是13800138000", "注文番号は48213907です", "Номер заказа: 89165550142"),
+        *("1 200 000 000 stars", "it is 12 to 20 of them, in 2019 or 2020 at most"),
+    ],
+)
+def test_what_only_stands_near_a_cue_stays(text):
+    assert mask(text) == text
 
 
 @pytest.mark.parametrize("before", ["", "Call me: "])
@@ -126,6 +228,12 @@ def test_any_text_is_cleaned_and_masking_takes_only_details(text):
         ("See https://example.org/a?b=1&c=2, or www.example.org.", "See , or ."),
         ("看http://example.org/a吧", "看吧"),
         ("@some_one: thanks u/other <@U01> @小明 好", "thanks 好"),
+        (
+            "@иван привет @김철수 안녕 @josé_m hola @田中さん、はい @900001 ok",
+            "привет 안녕 hola はい ok",
+        ),
+        ("@\u2068Pia Example\u2069 @jo@example.social <!here> hi", "hi"),
+        ("maria.josé@example.org", "<email>"),
         ("jo<b>@</b>example.org or jo&#64;example.org", "<email> or <email>"),
         *(
             (text, text)
@@ -173,6 +281,36 @@ def phrases_of(*phrases):
 )
 def test_a_phrase_matches_whole_words(text, matches):
     assert phrases_of("Elm Street", "喝茶").match(text) == matches
+
+
+@pytest.mark.parametrize(
+    ("phrase", "held", "not_held"),
+    [
+        ("홍길동", ["홍길동님 안녕하세요", "저는홍길동입니다", "홍 길동"], ["홍길순"]),
+        ("지수", ["지수가 왔어요"], ["물가지수"]),
+        ("개", ["이 개 봐"], ["개발"]),
+        ("İpek Örnek", ["ipek örnek", "İPEK ÖRNEK'in"], ["ipek"]),
+        ("Işık Bey", ["IŞIK BEY", "ışık bey"], ["ışıklı bey"]),
+        ("a$$", ["what an A$$!", "a$$hole"], ["a cat", "a $5 fee", "a $$ place"]),
+        ("C++", ["I like c++.", "C++17"], ["vitamin c", "c + d", "C#"]),
+        (".NET", ["use .net"], ["a net", "example.net"]),
+        ("Don", ["Ask Don.", "Don's car"], ["I don't", "DON’T"]),
+        ("+1 415 555 0134", ["1-415-555-0134"], ["415"]),
+    ],
+)
+def test_a_phrase_matches_its_forms_and_no_others(phrase, held, not_held):
+    assert [*filter(phrases_of(phrase).match, held + not_held)] == held
+
+
+def test_what_an_earlier_release_hashed_stays_withheld():
+    stored = Phrases.from_json(FIRST_FORMAT)
+    stored.add_phrase("snarkle")
+    for phrases in (Phrases.from_json(stored.to_json()), phrases_of("other") | stored):
+        for text in ("İpek Örnek geldi", "저는 홍길동 입니다", "I DON'T KNOW ışık", "a snarkle"):
+            assert phrases.match(text)
+        assert not phrases.match("I don't know")
+    assert Phrases.from_json(FIRST_FORMAT) <= stored
+    assert not stored <= Phrases.from_json(FIRST_FORMAT)
 
 
 _WORDS = st.lists(st.sampled_from(["ab", "b", "ba", "茶"]), min_size=1, max_size=6).map(" ".join)

@@ -1,0 +1,175 @@
+"""What stands in a message and was never said to its reader: reasoning, quoted mail, signatures."""
+
+import html
+import re
+
+_THINKING = "think|thinking|thought|reasoning|reflection|scratchpad|analysis|seed:think"
+_OPENS = rf"<(?:{_THINKING})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
+_CLOSES = (
+    rf"</(?:{_THINKING})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>|<\|channel\|>final<\|message\|>"
+)
+_REASONING = re.compile(f"(?i)({_OPENS})|{_CLOSES}")
+_ANSWER_TAG = re.compile(r"</?(?:answer|output|response)>|<\|\w+\|>")
+
+# Where mail programs and help desks start the quoted mail, or the signature, in HTML.
+_HTML_REST = re.compile(
+    r"""(?i)<\w+\s[^<>]{0,300}?\b(?:class|id)=["']?[^"'<>]{0,100}?"""
+    r"(?:gmail_quote|yahoo_quoted|freshdesk_quote|protonmail_quote|divRplyFwdMsg|appendonsend"
+    r"|signature)"
+)
+_BLOCKQUOTE = re.compile(r"(?i)<(/?)blockquote\b[^<>]*+>")
+_LINE_END = re.compile(r"(?i)(\r\n?|\n|<br\b[^<>]*+>|</(?:p|div|tr|li)>|(?=<(?:div|p|hr)\b))")
+_TAG = re.compile(r"</?[A-Za-z]\w*+(?:\s[^<>]*+|/)?>")
+
+_WROTE = (
+    r"wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|kirjoitti|napisał"
+    r"|pisze|napsal|yazdı|írta|menulis|đã viết|написа|писал|пишет|έγραψε|كتب|כתב|写道|寫道|작성"
+    r"|書きました|のメッセージ"
+)
+_SAYS_WROTE = re.compile(f"(?i){_WROTE}")
+_ADDRESS = re.compile(r"\w@\w")
+_WHEN = re.compile(r"\d[:.]\d\d\b|(?<!\d)(?:19|20)\d\d(?!\d)|\d[/.]\d\d?[/.]\d")
+_DATED = r"(?:On|Am|Le|El|Em|Il giorno|Op|Den) (?:[\w.]{1,10},? ){0,2}\d"
+# The same in a text whose line breaks were lost.
+_FLAT_REST = re.compile(
+    rf"\b{_DATED}(?=.{{0,40}}?(?:\d:\d\d|20\d\d|/\d))[^!?]{{0,150}}?(?:{_WROTE})[^:]{{0,100}}:\s"
+    r"|-{3,} ?(?i:Original Message|Forwarded message)|\bFrom: [^:]{1,150} (?:Sent|Date): "
+)
+_FIELD = re.compile(r"\*{0,2}[^\W\d][\w ]{0,15}\*{0,2} ?[:：]")
+_FROM = re.compile(
+    r"(?i)\*{0,2}(?:From|Von|De|Da|Van|Fra|Från|Od|От|Kimden|发件人|寄件者|差出人|보낸 ?사람)\W{0,3}[:：]"
+)
+_SENT = re.compile(
+    r"(?i)\W*(?:sent|subject|gesendet|envoy|enviad|inviato|verzonden|отправлено|发送时间|送信日時)"
+)
+_REST = re.compile(
+    r"(?i)--|__|_{20,}|##-.*-##|-{2,} ?(?:original|forwarded|urspr|weitergel|message |mensa[jg]e"
+    r"|messaggio|oorspr|исходн|пересыл|原始|元のメ|원본|(?:please )?reply above).*"
+    r"|begin forwarded message:|get outlook for .*|(?:sent from|sent with|envoyé de(?:puis)?"
+    r"|enviado d(?:esde|o)|inviato da|verzonden (?:vanaf|met)|отправлено с|von meinem|发自)"
+    r".{0,20}(?:phone|ipad|android|galaxy|samsung|mobile?|outlook|mail|device|手机).{0,30}"
+    r"|(?:confidentiality notice|this (?:e-?mail|message)\b.{0,60}\b(?:confidential|privileged)).*"
+)
+_FORMAL = (
+    r"(?:(?:with )?(?:best|kind|kindest|warm|warmest|thanks (?:and|&)) )?regards|(?:yours )?sincerely"
+    r"|yours (?:truly|faithfully)|(?:mit )?(?:freundliche|beste|viele|liebe|herzliche)[nm]? "
+    r"gr(?:ü|u|ue)(?:ß|ss)(?:en?)?|mfg|(?:bien )?cordialement|(?:un )?saludos?(?: cordiales)?"
+    r"|atentamente|atenciosamente|(?:cordiali|distinti) saluti|met vriendelijke groet(?:en)?"
+    r"|med vänliga hälsningar|med venn?lig hilsen|pozdrawiam|z poważaniem|s pozdravem"
+    r"|saygılarımla|с уважением|此致|敬具"
+)
+_SIGN_OFF = re.compile(
+    rf"(?i)({_FORMAL})(?:[,.!]?|, \w+(?: \w+)?)|(?:best(?: wishes)?|all the best|cheers|warmly|br"
+    r"|(?:many )?thanks(?: again)?|thank you|take care|gru(?:ß|ss)|grüße|lg|vg|merci|gracias)[,.!]?"
+)
+_NAME = re.compile(r"[-–—~^]? ?(\w[\w.'’-]*)(?:[ ,|]{1,3}[\w.'’&@-]+){0,4}(?<![a-z]{2}\.)")
+_DASHED = re.compile(r"[-–—~^] ?\w")
+_SIGNATURE_LINES = 10
+
+
+def without_asides(text: str) -> str:
+    if "<" in text or "[" in text or "◁" in text:
+        text = _without_quoted_html(_without_reasoning(text))
+    if "\n" in text or "<" in text or "\r" in text:
+        text = _own_lines(text)
+    if (":" in text or "---" in text) and (rest := _FLAT_REST.search(text, 1)):
+        text = text[: rest.start()]
+    return text
+
+
+def _without_reasoning(text: str) -> str:
+    """A chat template may have written the opening tag, and a cut-off text lacks the closing one."""
+    kept, start, depth = list[str](), 0, 0
+    for tag in _REASONING.finditer(text):
+        if tag[1] and not depth:
+            kept.append(text[start : tag.start()])
+            start = tag.start()
+        elif not tag[1]:
+            kept, start = kept if depth else [], tag.end()
+        depth = depth + 1 if tag[1] else max(depth - 1, 0)
+    if not (start or depth):
+        return text
+    only_named = depth and "".join(kept).strip()  # as in "what is <think> for?"
+    return _ANSWER_TAG.sub("", "".join([*kept, text[start:] if only_named or not depth else ""]))
+
+
+def _without_quoted_html(text: str) -> str:
+    if rest := _HTML_REST.search(text):
+        text = text[: rest.start()]
+    kept, start, depth = list[str](), 0, 0
+    for tag in _BLOCKQUOTE.finditer(text):
+        if not depth:
+            kept.append(text[start : tag.start()])
+        depth, start = max(depth - 1, 0) if tag[1] else depth + 1, tag.end()
+    return "\n>\n".join([*kept, "" if depth else text[start:]])
+
+
+def _own_lines(text: str) -> str:
+    pieces = _LINE_END.split(text)  # each line, and then what ends it
+    seen = [html.unescape(_TAG.sub("", piece)).strip() for piece in pieces[::2]]
+    places, lines = [2 * at for at, line in enumerate(seen) if line], [*filter(None, seen)]
+    if len(lines) < 2:
+        return text
+    own = _unquoted(lines)
+    own = own[: _signature_start([lines[at] for at in own])]
+    for at in {*range(len(lines))} - {*own}:
+        pieces[places[at]] = ""
+    return "".join(pieces)
+
+
+def _unquoted(lines: list[str]) -> list[int]:
+    """The places of the writer's own lines, which may stand above, among or below the quoted."""
+    own, at, fenced, shown = list[int](), 0, False, False
+    while at < len(lines):
+        line = lines[at]
+        fenced ^= line.count("```") % 2 == 1
+        if fenced:
+            own.append(at)
+        elif line.startswith(">"):
+            own += [at] * shown
+        elif size := _attribution(lines[at : at + 3]):
+            if not "".join(lines[at + size : at + size + 1]).startswith(">"):
+                break
+            at, shown = at + size - 1, False
+        elif own and (_REST.fullmatch(line) or _starts_header(lines[at : at + 3])):
+            break
+        else:
+            own.append(at)
+            shown = line.endswith(":") and not _SAYS_WROTE.search(line)  # as after "Type this:"
+        at += 1
+    return own
+
+
+def _attribution(lines: list[str]) -> int:
+    """How many of these lines say who wrote a quoted mail, and when. Gmail wraps that line."""
+    for size in (1, 2) if re.match(_DATED, lines[0]) else (1,):
+        line, quotes = " ".join(lines[:size]), "".join(lines[size : size + 1]).startswith(">")
+        if not line.endswith((":", "：")):
+            continue
+        wrote, when, address = (each.search(line) for each in (_SAYS_WROTE, _WHEN, _ADDRESS))
+        dated = when and (re.match(_DATED, line) or re.search(r"\d:\d\d", line))
+        if (wrote and (quotes or address or dated)) or (when and address):
+            return size
+    return 0
+
+
+def _starts_header(lines: list[str]) -> bool:
+    """Outlook quotes a mail under its From, Sent and To. A timetable has From and To too."""
+    fields = sum(bool(_FIELD.match(line)) for line in lines)
+    mailed = _ADDRESS.search(lines[0]) or any(map(_SENT.match, lines))
+    return bool(_FROM.match(lines[0]) and fields >= 2 and mailed)
+
+
+def _signature_start(lines: list[str]) -> int:
+    for at, line in enumerate(lines[1:], 1):
+        if len(line) < 60 and (found := _SIGN_OFF.fullmatch(line)):
+            rest = lines[at + 1 :]
+            if found[1] or (0 < len(rest) <= _SIGNATURE_LINES and _is_name(rest[0])):
+                return at
+    signed = len(lines) > 1 and _DASHED.match(lines[-1]) and _is_name(lines[-1])
+    listed = signed and (_DASHED.match(lines[-2]) or lines[-2].endswith(":"))
+    return len(lines) - bool(signed and not listed)
+
+
+def _is_name(line: str) -> bool:
+    return bool((found := _NAME.fullmatch(line)) and not found[1][0].islower())
