@@ -4,22 +4,30 @@ import hashlib
 import re
 import shutil
 import time
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict
 from functools import lru_cache
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import tomlkit
 
 from assets.home import Home
 from ml.atomic import atomic
 from ml.errors import UserError
-from spark_jobs.file_names import files_in, partner_of
+from spark_jobs.file_names import day_files, files_in, partner_of
 from spark_jobs.settings import ReadOptions
 
 QUIET_SECONDS = 5
 _PAUSED_SECONDS = 600  # a logger may keep its file open for good
+
+
+class Added(NamedTuple):
+    name: str  # in crawl/
+    pairs: int
+    left_out: Counter[str]
 
 
 def crawl_files(home: Home) -> list[str]:
@@ -27,10 +35,18 @@ def crawl_files(home: Home) -> list[str]:
     return sorted(path.relative_to(home.crawl).as_posix() for path in files_in(home.crawl))
 
 
+def _parts(path: Path) -> list[Path]:
+    """A Slack channel's folder counts as one file."""
+    return day_files(path) if path.is_dir() else [path]
+
+
 def file_states(home: Home) -> dict[str, tuple[int, float]]:
     """Each one's size, and when it last changed. A copy can keep an old mtime, but not a ctime."""
-    found = {name: (home.crawl / name).stat() for name in crawl_files(home)}
-    return {name: (status.st_size, status.st_ctime) for name, status in found.items()}
+    found = {name: [*map(Path.stat, _parts(home.crawl / name))] for name in crawl_files(home)}
+    return {
+        name: (sum(part.st_size for part in parts), max(part.st_ctime for part in parts))
+        for name, parts in found.items()
+    }
 
 
 def unsettled_files(home: Home) -> list[str]:
@@ -50,6 +66,8 @@ def unsettled_files(home: Home) -> list[str]:
 
 
 def digest(path: Path) -> str:
+    if path.is_dir():
+        return hashlib.sha256(" ".join(map(digest, _parts(path))).encode()).hexdigest()[:16]
     status = path.stat()
     return _digest(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
 
@@ -60,13 +78,15 @@ def _digest(path: Path, *_unchanged_while: int) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
-def add_files(home: Home, names: Sequence[Path], options: ReadOptions) -> list[tuple[str, int]]:
-    """Check every file, then copy them all. Returns each one's name in `crawl/` and its pairs."""
-    from spark_jobs.readers import open_files
+def add_files(home: Home, names: Sequence[Path], options: ReadOptions) -> list[Added]:
+    """Check every file, then copy them all."""
+    from spark_jobs.readers import open_files, require_pairs
 
     home.settings()  # a wrong setting is reported before anything is copied
     files = open_files(names, options)
-    counts = [sum(map(len, file.batches())) for file in files]
+    counts = {file: sum(map(len, file.batches())) for file in files}
+    require_pairs(files)
+    files = [file for file in files if not file.lack]
     chosen = {key: value for key, value in asdict(options).items() if value}
     with home.editing_settings() as settings:
         before = crawl_files(home)
@@ -76,19 +96,22 @@ def add_files(home: Home, names: Sequence[Path], options: ReadOptions) -> list[t
                 settings.setdefault("files", tomlkit.table(is_super_table=True))[name] = chosen
             elif name not in before:  # what is remembered was for a file that is gone
                 settings.get("files", {}).pop(name, None)
-    return [(copied[0], count) for copied, count in zip(copies, counts, strict=True)]
+    return [
+        Added(copied[0], counts[file], file.left_out)
+        for copied, file in zip(copies, files, strict=True)
+    ]
 
 
 def _copy(home: Home, path: Path, partner: Path | None) -> list[str]:
     """Another file of the same name is never replaced: the new one's name gets its digest."""
     paths = [path, partner] if partner else [path]
-    names = [each.name.lstrip(".") for each in paths]
+    names = [each.absolute().name.lstrip(".") for each in paths]
     if partner and partner != partner_of(path):  # in crawl/, only their names can pair them
         names = [f"{names[0]}.src", f"{names[0]}.tgt"]
 
     def are_free(names: list[str]) -> bool:
         return all(
-            not target.exists() or (target.is_file() and digest(target) == digest(source))
+            not target.exists() or digest(target) == digest(source)
             for source, target in zip(paths, map(home.crawl.joinpath, names), strict=True)
         )
 
@@ -100,5 +123,6 @@ def _copy(home: Home, path: Path, partner: Path | None) -> list[str]:
     for source, name in zip(paths, names, strict=True):
         if not (home.crawl / name).exists():
             with atomic(home.crawl / name) as draft:
-                shutil.copyfile(source, draft)
+                copy = shutil.copytree if source.is_dir() else shutil.copyfile
+                copy(source, draft)
     return names

@@ -53,5 +53,7 @@ def clean_file(spark: SparkSession, file: PairFile, rules: Rules, folder: Path) 
             pq.write_table(pa.table(batch, schema=RAW_PAIRS), Path(scratch, f"{number}.parquet"))
         cleaned = clean_pairs(read_parquet(spark, [Path(scratch)]), rules)
         cleaned.write.parquet(str(folder), mode="append")
-    counts = tally(ds.dataset(folder).to_batches(columns=["dropped", "context", "response"]))
+    counts = tally(
+        ds.dataset(folder).to_batches(columns=["dropped", "context", "response"]), [file]
+    )
     return {"format": file.format, **counts, "malformed_lines": file.malformed_lines}

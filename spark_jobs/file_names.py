@@ -12,15 +12,73 @@ _OTHER_SIDE = _RESPONSES | {responses: contexts for contexts, responses in _RESP
 _SIDE = re.compile(rf"(?i)(.*)(?<![a-z])({'|'.join(_OTHER_SIDE)})(?![a-z])(.*)")
 
 
-def files_in(folder: Path) -> list[Path]:
-    """At any depth. Hidden files, and what Windows, Office and Spark leave, are passed over."""
-    files = (path for path in folder.rglob("*") if path.is_file())
-    return sorted(
+_MEDIA = (
+    r".*\.(?:jpe?g|png|gif|webp|heic|mp[34]|m4a|mov|webm|opus|ogg|aac|wav|tgs|vcf|pdf|dat|html)"
+)
+# The file by which a platform's export is known, and what it has beside its conversations.
+_BESIDE = {
+    r"(?:channels|dms|groups|mpims)\.json": (  # Slack
+        r"(?:channels|dms|groups|mpims|(?:org_)?users|integration_logs|canvases|lists|content_flags"
+        r"|file_conversations|huddle_transcripts)\.json"
+    ),
+    r"chat\.html|user\.json": (  # ChatGPT
+        r"(?:user\w*|message_feedback|model_comparisons|shared_conversations|shopping|sora"
+        rf"|group_chats|export_manifest)\.json|{_MEDIA}"
+    ),
+    r"result\.json": (  # Telegram
+        r"(?:chats/chat_\d+/)?(?:files|photos|stickers|contacts|video_files|profile_pictures"
+        r"|(?:voice|round_video)_messages|stories)/.*"
+    ),
+    r"message_\d+\.json": r"(?:photos|videos|audio|gifs|files)/.*",  # Messenger
+    r"_chat\.txt|.*WhatsApp.*\.txt": rf"{_MEDIA}|(?:DOC|\d{{8}})-.*",
+    r"(?i:tickets)\d*\.xml": r"(?!(?i:tickets)\d*\.xml)[^/]*\.xml",  # Freshdesk and Zendesk
+}
+_DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
+
+
+def day_files(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if _DAY.fullmatch(path.name))
+
+
+def _is_channel(paths: list[Path]) -> bool:
+    """Whether these are all that a folder of Slack's holds. A thread runs on through its days."""
+    if not (paths and all(_DAY.fullmatch(path.name) and path.is_file() for path in paths)):
+        return False
+    with min(paths).open("rb") as file:
+        start = file.read(100_000)
+    return all(key in start for key in (b'"ts"', b'"type"', b'"message"'))
+
+
+def _visible(folder: Path) -> list[Path]:
+    """Hidden files, and what Windows, macOS, Office and Spark leave, are passed over."""
+    return [
         path
-        for path in files
-        if not any(part.startswith((".", "~$")) for part in path.relative_to(folder).parts)
-        and path.name not in ("Thumbs.db", "desktop.ini", "_SUCCESS")
-    )
+        for path in folder.iterdir()
+        if not path.name.startswith((".", "~$"))
+        and path.name not in ("Thumbs.db", "desktop.ini", "_SUCCESS", "__MACOSX")
+    ]
+
+
+def files_in(folder: Path) -> list[Path]:
+    """At any depth, without an export's pictures and lists. A Slack channel's folder counts as one."""
+    paths, found = _visible(folder) if folder.is_dir() else [], []
+    for path in paths:
+        if path.is_dir() and not path.is_symlink():
+            found += [path] if _is_channel(_visible(path)) else files_in(path)
+        elif path.is_file():
+            found.append(path)
+    for marker, beside in _BESIDE.items():
+        if any(re.fullmatch(marker, path.name) for path in paths):
+            found = [
+                each
+                for each in found
+                if not re.fullmatch(beside, each.relative_to(folder).as_posix())
+            ]
+    return sorted(found)
+
+
+def _files_of(path: Path) -> list[Path]:
+    return files_in(path) if path.is_dir() and not _is_channel(_visible(path)) else [path]
 
 
 def expand(names: Iterable[Path]) -> list[Path]:
@@ -31,9 +89,7 @@ def expand(names: Iterable[Path]) -> list[Path]:
         matches = [name] if name.exists() else sorted(map(Path, found))
         if not matches:
             raise UserError(f"There is no file {name}. Check the path.")
-        inside = [
-            file for path in matches for file in (files_in(path) if path.is_dir() else [path])
-        ]
+        inside = [file for path in matches for file in _files_of(path)]
         if not inside:
             raise UserError(f"{name} holds no files. Check the path.")
         files += inside

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ml.corpus import SIDES
 from ml.workers import in_parallel
-from spark_jobs.readers import PairFile
+from spark_jobs.readers import PairFile, require_pairs
 from spark_jobs.screening import Rules, screen, tally
 
 _EXACT = 2_000_000  # distinct values: more are estimated, so that memory stays level
@@ -85,7 +85,11 @@ def inspect(files: Sequence[PairFile], rules: Rules, words: int) -> dict[str, An
                 tokens = Counter(dict(tokens.most_common(words + _TOKENS_KEPT)))
             yield part.screened
 
-    found = {"format": ", ".join(dict.fromkeys(file.format for file in files)), **tally(screened())}
+    found = {
+        "format": ", ".join(dict.fromkeys(file.format for file in files)),
+        **tally(screened(), files),
+    }
+    require_pairs(files)
     kept, said = (
         found["kept"],
         sum(size * count for side in lengths for size, count in side.items()),

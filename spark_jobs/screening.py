@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -17,6 +17,9 @@ from spark_jobs.asides import without_asides
 from spark_jobs.markup import strip_markup
 from spark_jobs.masking import mask
 from spark_jobs.settings import CleaningSettings, CorpusSettings
+
+if TYPE_CHECKING:
+    from spark_jobs.readers import PairFile
 
 # `dropped` is null or a reason. A dropped pair keeps none of its text.
 SCREENED = pa.schema(
@@ -91,8 +94,11 @@ def screen(batch: pa.RecordBatch, rules: Rules) -> pa.RecordBatch:
     return pa.record_batch(columns, schema=SCREENED)
 
 
-def tally(batches: Iterable[pa.RecordBatch]) -> dict[str, Any]:
-    """How many screened pairs were read, kept, dropped and masked, and the first kept ones."""
+def tally(batches: Iterable[pa.RecordBatch], files: Iterable["PairFile"] = ()) -> dict[str, Any]:
+    """How many screened pairs were read, kept, dropped and masked, and the first kept ones.
+
+    The messages that the `files` mark count as dropped pairs.
+    """
     reasons, masked = Counter[str | None](), Counter[str]()
     sample: list[dict[str, str]] = []
     for batch in batches:
@@ -106,6 +112,8 @@ def tally(batches: Iterable[pa.RecordBatch]) -> dict[str, Any]:
             masked[each.strip("<>")] += either.true_count
         if len(sample) < _SAMPLE:
             sample += sides.drop_null()[: _SAMPLE - len(sample)].to_pylist()
+    for file in files:
+        reasons.update(file.left_out)
     pairs, kept = reasons.total(), reasons.pop(None, 0)
     counts = {"dropped": dict(reasons), "masked": dict(+masked)}
     return {"pairs": pairs, "kept": kept, **counts, "sample": sample}

@@ -2,19 +2,18 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 
 from ml.errors import UserError
 from ml.settings import Section, setting
 
-Format = Literal["csv", "tsv", "jsonl", "json", "parquet", "xlsx", "eou", "douban", "parallel"]
+NO_COLUMN = "none"  # for the dialogue, the time or the label
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """How to read one file. What is left empty is worked out from its content."""
 
-    format: Format | None = None
+    format: str | None = None
     encoding: str | None = None
     context_column: str | None = None
     response_column: str | None = None
@@ -23,6 +22,7 @@ class ReadOptions:
     speaker_column: str | None = None
     time_column: str | None = None
     role: str | None = None  # whose replies alone are kept
+    label_column: str | None = None
 
 
 @dataclass(frozen=True)

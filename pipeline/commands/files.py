@@ -9,13 +9,20 @@ from ml.progress import log
 from ml.settings import ModelSettings
 from pipeline.commands import HomeOption, JsonOption, PresetOption, print_json
 from pipeline.console import out, working
-from spark_jobs.settings import Format, ReadOptions
+from spark_jobs.readers.formats import FORMATS
+from spark_jobs.settings import ReadOptions
 
 Files = Annotated[list[Path], Argument(help="Files, folders or patterns; plain or compressed.")]
 Role = Annotated[str | None, Option(metavar="NAME", help="Keep only this speaker's replies.")]
-FormatOption = Annotated[Format | None, Option("--format", help="Else the content decides.")]
+FormatOption = Annotated[
+    str | None,
+    Option(
+        "--format", metavar="NAME", help=f"{', '.join(sorted(FORMATS))}. Else the content decides."
+    ),
+]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Else UTF-8.")]
 Column = Annotated[str | None, Option(metavar="NAME", help="If it has an unusual name.")]
+OptionalColumn = Annotated[str | None, Option(metavar="NAME", help="The same, or none.")]
 
 
 def init(home: HomeOption = None, preset: PresetOption = "small") -> None:
@@ -37,10 +44,11 @@ def inspect(
     encoding: Encoding = None,
     context_column: Column = None,
     response_column: Column = None,
-    dialogue_column: Column = None,
+    dialogue_column: OptionalColumn = None,
     text_column: Column = None,
     speaker_column: Column = None,
-    time_column: Column = None,
+    time_column: OptionalColumn = None,
+    label_column: OptionalColumn = None,
     role: Role = None,
 ) -> None:
     """Read files without storing them, and show what cleaning would keep.
@@ -58,7 +66,7 @@ def inspect(
         (graph.rules(), graph.settings.model.words) if graph else (Rules(), ModelSettings.words)
     )
     columns = context_column, response_column, dialogue_column, text_column, speaker_column
-    options = ReadOptions(file_format, encoding, *columns, time_column, role)
+    options = ReadOptions(file_format, encoding, *columns, time_column, role, label_column)
     with working("reading"):
         found = inspecting.inspect(open_files(files, options), rules, words)
     if as_json:
@@ -92,10 +100,11 @@ def add(
     encoding: Encoding = None,
     context_column: Column = None,
     response_column: Column = None,
-    dialogue_column: Column = None,
+    dialogue_column: OptionalColumn = None,
     text_column: Column = None,
     speaker_column: Column = None,
-    time_column: Column = None,
+    time_column: OptionalColumn = None,
+    label_column: OptionalColumn = None,
     role: Role = None,
 ) -> None:
     """Check files and copy them into the home's crawl/. Their options are remembered.
@@ -107,11 +116,12 @@ def add(
 
     opened = Home.open(home)
     columns = context_column, response_column, dialogue_column, text_column, speaker_column
-    options = ReadOptions(file_format, encoding, *columns, time_column, role)
+    options = ReadOptions(file_format, encoding, *columns, time_column, role, label_column)
     with working("reading"):
         added = add_files(opened, files, options)
         from pipeline.instance import open_instance
 
         open_instance(opened).dispose()  # so that Dagster's UI offers the new partitions
-    for name, pairs in added:
-        out.print(f"crawl/{name}: {pairs:,} pairs")
+    for name, pairs, left_out in added:
+        marked = "".join(f"; {count:,} left out as {why}" for why, count in left_out.items())
+        out.print(f"crawl/{name}: {pairs:,} pairs{marked}")

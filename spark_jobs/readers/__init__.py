@@ -1,6 +1,7 @@
-"""Files into Arrow batches of pairs, with no Spark. A format is a function and a line below."""
+"""Files into Arrow batches of pairs, with no Spark. `formats.py` has the table of what is read."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,24 +9,14 @@ import pyarrow as pa
 from ml.errors import UserError
 from ml.progress import log
 from spark_jobs.file_names import expand, holds_responses, partner_of
-from spark_jobs.readers import delimited, json_document, json_lines, parquet, plain_text, workbook
-from spark_jobs.readers.detection import detect
+from spark_jobs.readers.dialogues import Roles, pairs_of_dialogue
+from spark_jobs.readers.formats import FORMATS, format_of
+from spark_jobs.readers.marks import UnclearFlag
 from spark_jobs.readers.messages import Messages
-from spark_jobs.readers.shapes import Dialogue, Item, Roles, Row, pairs_of
+from spark_jobs.readers.shapes import Dialogue, Item, Message, Row
 from spark_jobs.readers.source import MAX_LINE, Source
-from spark_jobs.settings import Format, ReadOptions
+from spark_jobs.settings import ReadOptions
 
-READERS: dict[Format, Callable[[Source], Iterator[Item]]] = {
-    "csv": delimited.read,
-    "tsv": delimited.read,
-    "jsonl": json_lines.read,
-    "json": json_document.read,
-    "parquet": parquet.read,
-    "xlsx": workbook.read,
-    "eou": plain_text.read_eou,
-    "douban": plain_text.read_douban,
-    "parallel": plain_text.read_parallel,
-}
 # `place` counts the file's pairs. A malformed row has no text, and is counted in cleaning.
 RAW_PAIRS = pa.schema(
     {
@@ -40,8 +31,11 @@ _LINES_KEPT, _LINES_SHOWN = 1000, 10
 class PairFile:
     def __init__(self, path: Path, options: ReadOptions, partner: Path | None = None) -> None:
         self.source = Source(path, options, partner or partner_of(path))
-        self.path, self.format = path, options.format or detect(self.source)
-        self.malformed_lines: list[int] = []  # the first, once the file has been read
+        self.path, self.format = path, format_of(self.source)
+        # Once the file has been read:
+        self.malformed_lines: list[int] = []  # the first
+        self.left_out = Counter[str]()  # the messages that it marks, by reason
+        self.lack: UserError | None = None  # why a platform's file gave no pair
 
     @property
     def partner(self) -> Path | None:
@@ -71,8 +65,9 @@ class PairFile:
 
     def _rows(self) -> Iterator[Row]:
         roles, read, malformed, paired = Roles(self.source.options.role), 0, 0, False
-        messages, self.malformed_lines, last = Messages(self.source, roles), [], None
-        for item in READERS[self.format](self.source):
+        pairing, self.left_out = FORMATS[self.format].pairing, roles.left_out
+        messages, self.malformed_lines, last = Messages(self.source, roles, pairing), [], None
+        for item in self._items():
             read += 1
             if isinstance(item, Row):
                 if item.context is None:
@@ -86,18 +81,31 @@ class PairFile:
                     paired = True
                 yield item
             elif isinstance(item, Dialogue):
-                for row in pairs_of(item, roles):
+                for row in pairs_of_dialogue(item, roles):
                     paired = True
                     yield row
-            else:
+            elif isinstance(item, Message):
                 messages.add(item)
+            else:
+                roles.left_out[item.reason] += 1
         if malformed:
             self._report(malformed, read, last == self.source.unfinished_line)
         for row in messages.pairs():
             paired = True
             yield row
-        if not (paired or self.is_second):
-            raise self._no_pairs(roles)
+        self.lack = None if paired or self.is_second else self._no_pairs(roles)
+        if self.lack and not pairing:  # an export has quiet channels, and unanswered chats
+            raise self.lack
+
+    def _items(self) -> Iterator[Item]:
+        try:
+            yield from FORMATS[self.format].read(self.source)
+        except UnclearFlag as error:
+            column, value = error.args
+            raise UserError(
+                f"{self.path} has {value[:40]!r} under {column!r}, which does not say whether that "
+                "is an internal note. Write true or false, or rename it if it means something else."
+            ) from None
 
     def _report(self, malformed: int, read: int, ends_in_one: bool) -> None:
         lines = ", ".join(map(str, self.malformed_lines[:_LINES_SHOWN]))
@@ -116,6 +124,12 @@ class PairFile:
 
     def _no_pairs(self, roles: Roles) -> UserError:
         speakers = f"Its speakers are: {', '.join(roles.seen) or 'not named'}."
+        marked = ", ".join(f"{count:,} as {why}" for why, count in roles.left_out.items())
+        if marked and not roles.wanted and "system" not in map(str.casefold, roles.seen):
+            return UserError(
+                f"{self.path} holds no pairs, once it has marked {marked}. {speakers} Rename a "
+                "column such as `private`, `type` or `label` if that means something else."
+            )
         if roles.wanted:
             return UserError(f"{self.path} holds no reply by {roles.wanted!r}. {speakers}")
         if roles.seen:
@@ -129,6 +143,15 @@ class PairFile:
 def _batch(rows: list[Row], place: int) -> pa.RecordBatch:
     columns = [range(place, place + len(rows)), *zip(*rows, strict=True)]
     return pa.record_batch(columns, schema=RAW_PAIRS)
+
+
+def require_pairs(files: Sequence[PairFile]) -> None:
+    """Of files that have been read. Those of an export that have none are passed over."""
+    lacks = [file.lack for file in files if file.lack]
+    if len(lacks) == len(files):
+        raise lacks[0]
+    if lacks:
+        log.warning(f"{len(lacks):,} of {len(files):,} files are passed over. {lacks[0]}")
 
 
 def open_files(names: Iterable[Path], options: ReadOptions) -> list[PairFile]:

@@ -6,45 +6,66 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ml.errors import UserError
+from spark_jobs.readers.marks import Rule, holds_marks, rule_for
+from spark_jobs.readers.ordering import names_an_order
 from spark_jobs.readers.source import Source
+from spark_jobs.settings import NO_COLUMN
 
 PAIR_NAMES = (
-    ("context", "response"),
-    ("question", "answer"),
-    ("prompt", "response"),
-    ("prompt", "reply"),
-    ("prompt", "completion"),
-    ("message", "reply"),
-    ("input", "output"),
-    ("source", "target"),
+    "context/response question/answer prompt/response prompt/reply prompt/completion "
+    "message/reply input/output source/target"
+)
+# Tried only if nothing else fits. The last is of the Ubuntu corpus's test sets.
+_RARER_PAIR_NAMES = (
+    "question/response query/response query/answer prompt/output prompt/answer input/response "
+    "input/target inputs/targets problem/solution context/ground_truth_utterance"
 )
 # The first that is present wins.
 _DIALOGUE_IDS = "dialogue_id dialog_id conversation_id thread_id session_id"
 _NAMES = {
     "dialogue": f"{_DIALOGUE_IDS} conv_id chat_id ticket_id link_id "
-    "conversation dialogue dialog thread session chat ticket root",
-    "text": "text content message body utterance value",
-    "speaker": "speaker from sender author speaker_id author_id role user username user_id name",
-    "role": "role",
+    "conversation dialogue dialog thread session chat ticket root case_id channel_id",
+    "text": "text content message body utterance value plain_body body_text html_body comment_body",
+    "speaker": "speaker from sender author speaker_id author_id role user username user_id name "
+    "sender_id sender_name author_name author_type sender_type",
+    "role": "role author_role author_type sender_type actor_type user_type",
+    "inbound": "inbound incoming",
+    "part": "part_type",
     "time": "turn turn_id timestamp time created_at created_utc sent_at datetime date",
     "clock": "time",
     "date": "date",  # of a time that stands in a column of its own
-    "id": "id message_id utterance_id comment_id",
-    "parent": "reply_to parent_id reply_to_id in_reply_to in_reply_to_id parent",
-    "turns": "messages conversations conversation dialogue dialog turns utterances",
+    "id": "id message_id utterance_id comment_id tweet_id",
+    "parent": "reply_to parent_id reply_to_id in_reply_to in_reply_to_id parent "
+    "reply_to_message_id parent_message_id in_response_to_tweet_id in_reply_to_status_id",
+    "turns": "messages conversations conversation dialogue dialog turns utterances comments "
+    "chat_messages",
+    "label": "label",
+    "history": "history",
+    "instruction": "instruction",
+    "input": "input context",
+    "output": "output response answer completion instances",
+    "prompt": "instruction prompt question query input context messages conversations",
+    "chosen": "chosen chosen_response response_chosen preferred_output",
+    "rejected": "rejected rejected_response response_rejected non_preferred_output",
 }
-_TURN = ("text", "speaker", "role")
+_TURN = ("text", "speaker", "role", "inbound", "part")
+
+
+Shape = Literal["pairs", "instructions", "dialogues", "messages"]
 
 
 class Layout(NamedTuple):
-    shape: Literal["pairs", "dialogues", "messages"]
+    shape: Shape
     places: dict[str, int]  # what a column holds → its place in the header
+    names: Sequence[str]
+    marks: list[tuple[int, Rule | None]]  # columns that may mark a row, or hold a record that does
+    others: list[int]  # of messages: the columns left, which may give their order
 
 
 @lru_cache(maxsize=4096)
 def plain_name(name: str) -> str:
     """`Dialogue ID`, `dialogueId` and `dialogue_id` are one name."""
-    return re.sub(r"[\s_\-]", "", name).casefold()
+    return re.sub(r"[\s_.\-]", "", name).casefold()
 
 
 class Header:
@@ -56,15 +77,24 @@ class Header:
         """None if the names are not a header. Only a `nested` format's cell can hold turns."""
         options = self.options
         if options.context_column or options.response_column:
-            return self._pairs()
+            return self._pairs(PAIR_NAMES) or self._pairs(_RARER_PAIR_NAMES)
         if options.text_column or options.speaker_column:
             return self._messages() or (self._dialogues() if nested else None)
-        return self._pairs() or self._messages() or (self._dialogues() if nested else None)
+        return (
+            self._instructions()
+            or self._pairs(PAIR_NAMES)
+            or self._messages()
+            or (self._dialogues() if nested else None)
+            or self._pairs(_RARER_PAIR_NAMES)
+            or (self._pairs("context/utterance") if self._has("label") else None)
+        )
 
-    def turn(self) -> dict[str, int] | None:
-        """The places in one of a dialogue's turns."""
-        places = self._find(*_TURN)
-        return places if "text" in places else None
+    def turn(self) -> Layout | None:
+        """Of one of a dialogue's turns."""
+        places = self._find(*_TURN, "id", "parent", "time")
+        if "time" not in places and self.options.time_column != NO_COLUMN:
+            places |= {"time": at for at, name in enumerate(self.names) if names_an_order(name)}
+        return self._layout("messages", places)._replace(others=[]) if "text" in places else None
 
     def is_unplaced_turn(self) -> bool:
         """Whether these are a turn's keys, with none that says which conversation it is from."""
@@ -73,24 +103,35 @@ class Header:
 
     def unknown(self) -> UserError:
         options, found = self.options, self._find("text", "speaker")
-        shown = ", ".join(repr(name[:40]) for name in self.names[:12])
         if len(found) == 2 or options.text_column or options.speaker_column:
             wanted = [part for part in ("text", "speaker") if part not in found] or ["dialogue"]
+            alone = ", or give `--dialogue-column none` if the file is one conversation"
             return UserError(
                 f"{self.source.path} has no column for each message's {' or '.join(wanted)}; it "
-                f"has {shown}. Name it with {' and '.join(f'--{w}-column' for w in wanted)}."
+                f"has {self._shown}. Name it with {' and '.join(f'--{w}-column' for w in wanted)}"
+                f"{alone if 'dialogue' in wanted else ''}."
             )
         return UserError(
             f"{self.source.path} has no columns named {options.context_column or 'context'} and "
-            f"{options.response_column or 'response'}; it has {shown}. Name the right ones with "
-            "--context-column and --response-column, or add a header. For a message a row, use "
-            "--text-column and --speaker-column."
+            f"{options.response_column or 'response'}; it has {self._shown}. Name the right ones "
+            "with --context-column and --response-column, or add a header. For a message a row, "
+            "use --text-column and --speaker-column."
         )
 
-    def _pairs(self) -> Layout | None:
+    def unknown_turn(self) -> UserError:
+        return UserError(
+            f"{self.source.path} has no key for each turn's text; a turn has {self._shown}. Name "
+            "it with --text-column, and its speaker with --speaker-column."
+        )
+
+    @property
+    def _shown(self) -> str:
+        return ", ".join(repr(name[:40]) for name in self.names[:12])
+
+    def _pairs(self, names: str) -> Layout | None:
         choices = dict.fromkeys(
             (self.options.context_column or context, self.options.response_column or response)
-            for context, response in PAIR_NAMES
+            for context, response in (pair.split("/") for pair in names.split())
         )
         found = [
             pair
@@ -106,7 +147,20 @@ class Header:
             return None
         context, response = map(self._place, found[0])
         places = {"context": context, "response": response}
-        return Layout("pairs", places | self._named("dialogue", _DIALOGUE_IDS))
+        return self._layout("pairs", places | self._named("dialogue", _DIALOGUE_IDS))
+
+    def _instructions(self) -> Layout | None:
+        found = self._find("instruction", "output", "chosen", "rejected")
+        preferred = "chosen" in found and ("rejected" in found or "output" not in found)
+        asked_apart = self._has("prompt") or self._has("question")  # under a standing instruction
+        if not (preferred or ({"instruction", "output"} <= found.keys() and not asked_apart)):
+            return None
+        places = self._find("prompt", "history", *["input"] * ("instruction" in found))
+        if not ("prompt" in places or "rejected" in found):
+            return None
+        places["answer"] = found["chosen" if preferred else "output"]
+        places |= self._find("rejected") if preferred else {}
+        return self._layout("instructions", places | self._named("dialogue", _DIALOGUE_IDS))
 
     def _messages(self) -> Layout | None:
         places = self._find(*_TURN)
@@ -119,14 +173,34 @@ class Header:
         places |= self._named("dialogue", _NAMES["dialogue"]) | self._named("time", _NAMES["time"])
         if places.get("time") == self._find("clock").get("clock", -1):
             places |= self._find("date")
+        layout = self._layout("messages", places)
         # A column that is not understood might be what tells one conversation from the next.
-        understood = len({*places.values()}) == sum(map(bool, self.plain))
-        return Layout("messages", places) if linked or "dialogue" in places or understood else None
+        understood = self.options.dialogue_column == NO_COLUMN or all(
+            names_an_order(self.names[place]) for place in layout.others
+        )
+        if not (linked or "dialogue" in places or understood):
+            return None
+        return layout._replace(others=[]) if self.options.time_column else layout
 
     def _dialogues(self) -> Layout | None:
         if places := self._find("turns"):
-            return Layout("dialogues", places | self._named("dialogue", f"{_DIALOGUE_IDS} id"))
+            return self._layout(
+                "dialogues", places | self._named("dialogue", f"{_DIALOGUE_IDS} id")
+            )
         return None
+
+    def _layout(self, shape: Shape, places: dict[str, int]) -> Layout:
+        labelled = self._find("label") if shape == "messages" else self._named("label", "label")
+        places |= {part: at for part, at in labelled.items() if at not in places.values()}
+        marks, others, of_turn = [], [], shape == "messages"
+        for place, name in enumerate(self.names):
+            free = place not in places.values()
+            rule = rule_for(name, of_turn) if free else None
+            if rule or (of_turn and holds_marks(name)):
+                marks.append((place, rule))
+            elif free and of_turn and self.plain[place]:
+                others.append(place)
+        return Layout(shape, places, self.names, marks, others)
 
     def _find(self, *parts: str) -> dict[str, int]:
         places = {}
@@ -138,7 +212,8 @@ class Header:
 
     def _named(self, part: str, usual: str) -> dict[str, int]:
         """An optional column, which must be there if the options name it."""
-        chosen = getattr(self.options, f"{part}_column")
+        if (chosen := getattr(self.options, f"{part}_column")) == NO_COLUMN:
+            return {}
         if chosen and not self._has(chosen):
             raise UserError(
                 f"{self.source.path} has no column {chosen!r}. "

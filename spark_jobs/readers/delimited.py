@@ -35,12 +35,15 @@ def find_table(source: Source) -> tuple[Table, str] | None:
 
 
 def no_header(source: Source) -> UserError:
-    """It names the columns of the first line that has several."""
-    widest: dict[int, list[str]] = {}
-    for number, _, cells in _splittings(source):
-        widest[number] = max(widest.get(number, []), trimmed(cells), key=len)
-    names = max(widest.values(), key=lambda names: min(len(names), 2), default=[])
-    return Header(names, source).unknown()
+    """It names the columns of the first line that could head the rows below it, if one could."""
+    lines = [*islice(source.lines(), 2 * HEADER_WITHIN)]
+    for number, separator, cells in _splittings(source):
+        names = trimmed(cells)
+        below = csv.reader((line[:_MAX_HEADER] for line in lines[number:]), delimiter=separator)
+        widths = [len(row) for row in below if trimmed(row)]
+        if len(names) > 1 and widths and widths.count(len(cells)) > 0.75 * len(widths):
+            return Header(names, source).unknown()
+    return source.unread("text that is no table")
 
 
 def read(source: Source) -> Iterator[Item]:

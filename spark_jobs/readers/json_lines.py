@@ -8,8 +8,10 @@ from spark_jobs.readers.records import Records
 from spark_jobs.readers.shapes import Item
 from spark_jobs.readers.source import MAX_NESTING, Source
 
-# Numbers stay as they were written: 1.50 is something that people say.
-_decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=str, strict=False).decode
+# Numbers stay as they were written: 1.50 is something that people say. NaN is pandas's null.
+_decode = json.JSONDecoder(
+    parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False
+).decode
 
 
 def decoded(line: str, number: int, source: Source) -> Any:
@@ -40,7 +42,10 @@ def _is_too_deep(value: Any) -> bool:
     return True
 
 
-def read(source: Source) -> Iterator[Item]:
+def values(source: Source) -> Iterator[tuple[int, Any]]:
     lines = enumerate(source.lines(), 1)
-    values = ((number, decoded(line, number, source)) for number, line in lines if line.strip())
-    return Records(source).of_json(values)
+    return ((number, decoded(line, number, source)) for number, line in lines if line.strip())
+
+
+def read(source: Source) -> Iterator[Item]:
+    return Records(source).of_json(values(source))

@@ -1,46 +1,60 @@
 """Messages in any row order, into pairs. They wait in SQLite, on disk, until all have been read."""
 
+import json
 import re
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from itertools import groupby
+from typing import Any, Literal
 
 from ml.errors import UserError
-from spark_jobs.readers.shapes import Dialogue, Message, Roles, Row, Turn, pairs_of
+from spark_jobs.readers.dialogues import Roles, pairs_of
+from spark_jobs.readers.ordering import Ordering
+from spark_jobs.readers.shapes import AUTOMATIC, BOT, Message, Row, Turn
 from spark_jobs.readers.source import Source
-from spark_jobs.readers.times import moments
 
+Pairing = Literal["links", "order"]
 _DELETED = frozenset(("[deleted]", "[removed]", "[ Removed by Reddit ]"))
 _QUOTED_LINE = re.compile(r"^(?:>|&gt;).*\n", re.MULTILINE)  # of the message that is answered
 _MARKS = re.compile(r"t1_(\w+)|(\d+)\.0")
-_TURN = "{0}.text, {0}.speaker, {0}.role, {0}.line"
-_ORDERS = ("month_first", "day_first")
-
-
-def _bare(link: str | None) -> str | None:
-    """Reddit marks a parent that is a comment, and pandas writes a column with gaps as floats."""
-    return marked[1] or marked[2] if link and (marked := _MARKS.fullmatch(link)) else link
+_ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d\d")
+_TURN = "{0}.text, {0}.speaker, {0}.role, {0}.line, {0}.mark"
+_SAME_TALK = "{0}.dialogue IS m.dialogue AND {0}.record = m.record"
+_PARENT = (
+    f"p.rowid = (SELECT min(rowid) FROM m AS o WHERE o.id = m.parent AND {_SAME_TALK.format('o')})"
+)
+_LOST = Turn("")  # what a message answers, if that is not in the file or is left out
 
 
 class Messages:
-    def __init__(self, source: Source, roles: Roles) -> None:
-        self.source, self.roles = source, roles
+    def __init__(self, source: Source, roles: Roles, pairing: Pairing | None) -> None:
+        """With no `pairing`, the messages themselves show which is meant."""
+        self.source, self.roles, self.pairing = source, roles, pairing
         self.database = sqlite3.connect("", check_same_thread=False)  # a temporary file
         self.database.execute(
-            "CREATE TABLE m (dialogue, text, speaker, role, line, time, id, parent)"
+            "CREATE TABLE m (dialogue, record, text, speaker, role, line, mark, time, id, parent, clues)"
         )
         self.database.execute("CREATE TABLE gaps (after INTEGER PRIMARY KEY)")
 
     def add(self, message: Message) -> None:
-        row = (
-            message.dialogue,
-            *message.turn,
-            message.time,
-            _bare(message.id),
-            _bare(message.parent),
-        )
-        self.database.execute("INSERT INTO m VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row)
+        dialogue, turn, time, id_, parent, record, clues = message
+        if (
+            self.roles.admits(turn, opens=bool(record) and time == "0")
+            and turn.text.strip() not in _DELETED
+        ):
+            links = self._bare(id_, None), self._bare(parent, turn.line)
+            row = dialogue, record, *turn[:5], time, *links, json.dumps(clues) if clues else None
+            self.database.execute("INSERT INTO m VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
+
+    def _bare(self, link: str | None, line: int | None) -> str | None:
+        """Reddit marks a parent that is a comment, and pandas writes a column with gaps as floats."""
+        if link and line is not None and _ROUNDED.fullmatch(link):
+            raise UserError(
+                f"{self.source.path}, line {line}: the id {link} was saved as a rounded number, so "
+                "replies cannot be linked. Export it again with its ids as text."
+            )
+        return marked[1] or marked[2] if link and (marked := _MARKS.fullmatch(link)) else link
 
     def add_gap(self) -> None:
         """For a row that cannot be read. The messages on either side of it are not paired."""
@@ -48,91 +62,87 @@ class Messages:
 
     def pairs(self) -> Iterator[Row]:
         with closing(self.database):
-            count, linked, spoken, dialogues = self.database.execute(
-                "SELECT count(*), count(parent), count(speaker), count(DISTINCT dialogue) FROM m"
+            count, linked, spoken, dialogues, nested = self.database.execute(
+                "SELECT count(*), count(parent), count(speaker), count(DISTINCT dialogue), "
+                "max(record) FROM m"
             ).fetchone()
+            if linked:
+                self.database.execute("CREATE INDEX ids ON m (id, dialogue)")
+                self.database.execute(
+                    "CREATE INDEX parents ON m (parent, dialogue) WHERE parent NOTNULL"
+                )
             # In a chat, only the odd message names the one that it answers.
             is_chat = spoken and (
-                not linked or (dialogues and count - linked > max(dialogues, linked))
+                not linked or nested or (count - linked > max(dialogues, linked) and dialogues)
             )
-            yield from self._in_order() if is_chat else self._by_links()
+            by_links = self.pairing == "links" or not (self.pairing or is_chat)
+            self._leave_out_bots(by_links)
+            yield from self._by_links() if by_links else self._in_order()
+
+    def _leave_out_bots(self, by_links: bool) -> None:
+        people = f"m.mark IS NOT '{BOT}'"
+        talk = (
+            f"SELECT 1 FROM m JOIN m AS p ON {_PARENT} WHERE m.parent NOTNULL AND {people} AND p.mark IS NOT '{BOT}'"
+            if by_links
+            else f"SELECT 1 FROM m WHERE {people} GROUP BY dialogue, record HAVING count(DISTINCT speaker) > 1"
+        )
+        bot = self.database.execute(
+            f"SELECT {_TURN.format('m')} FROM m WHERE NOT {people}"
+        ).fetchone()
+        if not bot or (self.roles.wanted and self.roles.replies(Turn(*bot))):
+            return
+        if self.roles.people_talk or self.database.execute(talk).fetchone():
+            self.roles.left_out[AUTOMATIC] += self.database.execute(
+                f"DELETE FROM m WHERE NOT {people}"
+            ).rowcount
 
     def _by_links(self) -> Iterator[Row]:
-        self.database.execute("CREATE INDEX ids ON m (id, dialogue)")
+        """In mail and on Twitter, whoever answers themselves is only going on."""
         for dialogue, *cells in self.database.execute(
             f"SELECT m.dialogue, {_TURN.format('p')}, {_TURN.format('m')} FROM m JOIN m AS p ON "
-            "p.rowid = (SELECT min(rowid) FROM m AS o WHERE o.id = m.parent "
-            "AND o.dialogue IS m.dialogue) WHERE p.rowid != m.rowid ORDER BY m.rowid"
+            f"{_PARENT} WHERE m.parent NOTNULL AND p.rowid != m.rowid ORDER BY m.rowid"
         ):
-            parent, reply = turns = Turn(*cells[:4]), Turn(*cells[4:])
-            if all(map(self._counts, turns)) and self.roles.replies(reply):
-                texts = (_QUOTED_LINE.sub("", turn.text) for turn in (parent, reply))
-                yield Row(reply.line, dialogue, *texts)
-
-    def _counts(self, turn: Turn) -> bool:
-        return self.roles.speaks(turn) and turn.text.strip() not in _DELETED
+            parent, reply = Turn(*cells[:5]), Turn(*cells[5:])
+            if not self.pairing:
+                parent, reply = (
+                    each._replace(text=_QUOTED_LINE.sub("", each.text)) for each in (parent, reply)
+                )
+            elif parent.speaker == reply.speaker:
+                continue
+            if self.roles.keeps(parent, reply):
+                yield Row(reply.line, dialogue, parent.text, reply.text)
 
     def _in_order(self) -> Iterator[Row]:
+        order = Ordering(self.database, self.source).clause()
+        answerer = (
+            f"SELECT a.speaker FROM m AS a WHERE a.parent = m.id AND {_SAME_TALK.format('a')} "
+            "AND a.speaker != m.speaker"
+        )
+        (linked,) = self.database.execute("SELECT count(parent) FROM m").fetchone()
         rows = self.database.execute(
-            f"SELECT dialogue, m.rowid, {_TURN.format('m')} FROM m "
-            f"JOIN times ON times.rowid = m.rowid ORDER BY first, {self._order()}, m.rowid"
+            f"SELECT talk, row, m.dialogue, {_TURN.format('m')}"
+            + (f", ({answerer}), m.parent, {_TURN.format('p')}" if linked else "")
+            + " FROM m JOIN times ON row = m.rowid"
+            + (f" LEFT JOIN m AS p ON {_PARENT}" if linked else "")
+            + f" ORDER BY talk, {order}"
         )
         gaps = {after for (after,) in self.database.execute("SELECT after FROM gaps")}
         stretch = last = 0
 
-        def unbroken(row: tuple[str | None, int]) -> tuple[str | None, int]:
+        def unbroken(row: tuple[Any, ...]) -> tuple[int, int, str | None]:
             nonlocal stretch, last
             stretch += abs(row[1] - last) == 1 and min(row[1], last) in gaps
             last = row[1]
-            return row[0], stretch
+            return row[0], stretch, row[2]
 
-        for (name, _), group in groupby(rows, unbroken):
-            turns = filter(self._counts, (Turn(*row[2:]) for row in group))
-            yield from pairs_of(Dialogue(1, name, turns), self.roles)
+        for (_, _, name), group in groupby(rows, unbroken):
+            yield from pairs_of(name or "1", (_turn(*row[3:]) for row in group), self.roles)
 
-    def _order(self) -> str:
-        """Makes the table `times`, and returns its column that orders each dialogue."""
-        unread: dict[str, tuple[int, str]] = {}  # an order → a line and time that it cannot read
-        doubtful: list[tuple[int, str]] = []
 
-        def times(rows: Iterable[tuple[int, int, int, str | None]]) -> Iterator[tuple[object, ...]]:
-            found: tuple[float | None, ...] = (None, None)
-            for row, first, line, written in rows:
-                if written:  # a message with no time follows the one above it
-                    found = moments(written)
-                    for order, moment in zip(_ORDERS, found, strict=True):
-                        if moment is None:
-                            unread.setdefault(order, (line, written))
-                    if found[0] != found[1] and not doubtful:
-                        doubtful.append((line, written))
-                elif row == first:
-                    found = (float("-inf"),) * 2
-                yield row, first, *found
-
-        self.database.execute(
-            f"CREATE TABLE times (row INTEGER PRIMARY KEY, first, {', '.join(_ORDERS)})"
-        )
-        rows = self.database.execute(
-            "SELECT rowid, min(rowid) OVER (PARTITION BY dialogue), line, time "
-            "FROM m ORDER BY dialogue, rowid"
-        )
-        self.database.executemany("INSERT INTO times VALUES (?, ?, ?, ?)", times(rows))
-        if not (orders := [order for order in _ORDERS if order not in unread]):
-            raise self._unclear(*max(unread.values()), "is no time, or not one like the others")
-        if len(orders) > 1 and doubtful and self._orders_differ():
-            raise self._unclear(*doubtful[0], "could start with the day or the month")
-        return orders[0]
-
-    def _orders_differ(self) -> bool:
-        ranks = " != ".join(
-            f"row_number() OVER (PARTITION BY first ORDER BY {order}, row)" for order in _ORDERS
-        )
-        return self.database.execute(
-            f"SELECT max(d) FROM (SELECT {ranks} AS d FROM times)"
-        ).fetchone()[0]
-
-    def _unclear(self, line: int, written: str, why: str) -> UserError:
-        return UserError(
-            f"{self.source.path}, line {line}: {written[:40]!r} {why}. Write times as in "
-            "2026-01-31 14:05, or name another column with --time-column."
-        )
+def _turn(*cells: Any) -> Turn:
+    if len(cells) == 5:
+        return Turn(*cells)
+    (answerer, link), named = cells[5:7], Turn(*cells[7:])
+    own = named.speaker == cells[1]  # whoever names their own message is only going on
+    answers = None if not link or own else _LOST if named.text is None else named
+    return Turn(*cells[:5])._replace(answers=answers, answerer=answerer)

@@ -6,15 +6,14 @@ from itertools import zip_longest
 from ml.errors import UserError
 from spark_jobs.file_names import holds_responses
 from spark_jobs.readers import delimited
+from spark_jobs.readers.records import END_OF_MESSAGE, END_OF_TURN
 from spark_jobs.readers.shapes import Dialogue, Item, Row, Turn, unsegmented
 from spark_jobs.readers.source import Source
 from spark_jobs.readers.tables import trimmed
 
-END_OF_TURN = "__eou__"
-
 
 def _turns(line: str) -> list[str]:
-    turns = (turn.replace("__eot__", "").strip() for turn in line.split(END_OF_TURN))
+    turns = (turn.replace(END_OF_TURN, "").strip() for turn in line.split(END_OF_MESSAGE))
     return [turn for turn in turns if turn]
 
 
@@ -23,12 +22,12 @@ def read_eou(source: Source) -> Iterator[Item]:
     closed = False  # whether the file's dialogues end with the mark
     for number, line in enumerate(source.lines(), 1):
         text = line.rstrip(" \t\n")
-        if text.startswith('"') and text.endswith(f'{END_OF_TURN}"'):  # by a spreadsheet
+        if text.startswith('"') and text.endswith(f'{END_OF_MESSAGE}"'):  # by a spreadsheet
             text = text[1:-1].replace('""', '"')
-        if closed and text and not line.endswith("\n") and not text.endswith(END_OF_TURN):
+        if closed and text and not line.endswith("\n") and not text.endswith(END_OF_MESSAGE):
             raise source.cut_short()
-        if END_OF_TURN in text:
-            closed = text.endswith(END_OF_TURN)
+        if END_OF_MESSAGE in text:
+            closed = text.endswith(END_OF_MESSAGE)
             yield Dialogue(number, None, [Turn(unsegmented(turn)) for turn in _turns(text)])
         elif text:
             yield Row(number)

@@ -1,115 +1,225 @@
-"""A table's row, or a JSON value, as one of the three shapes."""
+"""A table's row, or a JSON value, as one of the shapes."""
 
-import json
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
 from ml.errors import UserError
+from spark_jobs.readers import instructions, marks
 from spark_jobs.readers.columns import Header, Layout
-from spark_jobs.readers.shapes import Dialogue, Item, Message, Row, Turn, unsegmented
+from spark_jobs.readers.fields import content_of, label, text_of
+from spark_jobs.readers.labels import Labels
+from spark_jobs.readers.ordering import clue_places, is_in_order
+from spark_jobs.readers.shapes import (
+    BAD,
+    BOT,
+    Dialogue,
+    Item,
+    LeftOut,
+    Message,
+    Row,
+    Turn,
+    unsegmented,
+)
 from spark_jobs.readers.source import Source
 
+END_OF_MESSAGE, END_OF_TURN = "__eou__", "__eot__"
 _KEYS_WITHIN = 100  # records
-
-
-def text_of(value: Any) -> str | None:
-    """Empty for null, and None for a list or an object."""
-    if isinstance(value, str):
-        # An exporter may have cut an emoji in half.
-        return value if value.isascii() else value.encode(errors="ignore").decode()
-    if isinstance(value, list | dict):
-        return None
-    return "" if value is None else json.dumps(value) if isinstance(value, bool) else str(value)
-
-
-def _content(value: Any) -> str | None:
-    """A message's text, which may come in parts, among pictures and tool calls."""
-    if not isinstance(value, list):
-        return text_of(value)
-    parts = (part.get("text") if isinstance(part, dict) else part for part in value)
-    return " ".join(filter(None, map(text_of, parts)))
+_SIDES = {True: "customer", False: "agent", None: None}  # by whether a message came in
 
 
 def _label(cells: Sequence[Any], places: dict[str, int], part: str) -> str | None:
-    value = cells[places[part]] if part in places else None
-    if isinstance(value, dict):  # such as an author, with a name and an avatar
-        value = next(filter(None, map(value.get, ("role", "id", "name"))), None)
+    if part not in places:
+        return None
+    if isinstance(
+        value := cells[places[part]], dict
+    ):  # such as an author, with a name and an avatar
+        return label(value, "role", "id", "name", "email", "type")
     return (text_of(value) or "").strip() or None
+
+
+def _text_size(value: Any) -> int:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return len(value) if isinstance(value, str) else sum(map(_text_size, inner))
 
 
 class Records:
     def __init__(self, source: Source) -> None:
-        self.source = source
+        self.source, self._labels = source, Labels(source)
         self.layout = lru_cache(256)(lambda keys: Header(keys, source).layout(nested=True))
-        self._turn_places = lru_cache(256)(lambda keys: Header(keys, source).turn())
+        self._turn_layout = lru_cache(256)(lambda keys: Header(keys, source).turn())
+        self._clues: dict[tuple[str, ...], dict[str, list[int]]] = {}
 
-    def of_cells(self, line: int, layout: Layout, cells: Sequence[Any]) -> Item:
+    def of_cells(self, line: int, layout: Layout, cells: Sequence[Any]) -> Iterable[Item]:
         places = layout.places
         dialogue = _label(cells, places, "dialogue")
-        if layout.shape == "pairs":
-            context = text_of(cells[places["context"]])
-            response = text_of(cells[places["response"]])
-            whole = context is not None and response is not None
-            return Row(line, dialogue, context, response) if whole else Row(line)
+        if layout.shape == "messages":
+            message = self._message(line, layout, cells)
+            placed = message and (
+                "parent" in places
+                or message.turn.mark
+                or (message.turn.speaker and (dialogue or "dialogue" not in places))
+            )
+            return [message._replace(dialogue=dialogue) if message and placed else Row(line)]
+        mark = self._mark(line, layout, cells) if layout.marks or "label" in places else None
+        if mark and (mark != BAD or layout.shape == "pairs"):
+            return [LeftOut(mark)]
         if layout.shape == "dialogues":
-            return self.of_turns(line, dialogue, cells[places["turns"]])
-        turn = _turn(cells, places, line)
-        placed = "parent" in places or (
-            turn and turn.speaker and (dialogue or "dialogue" not in places)
-        )
-        if not (turn and placed):
-            return Row(line)
-        date, time, *links = (
-            _label(cells, places, part) for part in ("date", "time", "id", "parent")
-        )
-        return Message(dialogue, turn, f"{date} {time}" if date and time else time, *links)
+            return self.of_turns(line, dialogue, cells[places["turns"]], mark)
+        if layout.shape == "instructions":
+            parts = {part: cells[place] for part, place in places.items()}
+            rejected = [LeftOut(BAD)] if parts.get("rejected") else []
+            return [
+                *self.of_turns(line, dialogue, instructions.conversation(parts), mark),
+                *rejected,
+            ]
+        sides = cells[places["context"]], cells[places["response"]]
+        context, response = text_of(sides[0]), text_of(sides[1])
+        if context is None or response is None:
+            parts = dict(zip(("prompt", "answer"), sides, strict=True))
+            spoken = any(
+                isinstance(side, list) and side and isinstance(side[0], dict) for side in sides
+            )
+            return self.of_turns(
+                line, dialogue, instructions.conversation(parts) if spoken else None
+            )
+        if END_OF_MESSAGE in context:  # the Ubuntu corpus's, which holds all the earlier turns
+            turns = (
+                " ".join(each.replace(END_OF_MESSAGE, " ").split())
+                for each in [*context.split(END_OF_TURN), response]
+            )
+            return self.of_turns(line, dialogue, [*filter(None, turns)])
+        return [Row(line, dialogue, context, response)]
 
-    def of_turns(self, line: int, name: str | None, values: Any) -> Item:
+    def of_turns(
+        self, line: int, name: str | None, values: Any, last_mark: str | None = None
+    ) -> Iterable[Item]:
         if not isinstance(values, list):
-            return Row(line)
-        turns = [turn for turn in map(self._turn, values) if turn]
-        return Dialogue(line, name, turns) if len(turns) == len(values) else Row(line)
+            return [Row(line)]
+        messages = [message for value in values if (message := self._turn(line, value))]
+        if len(messages) < len(values):
+            return [Row(line)]
+        turns = [message.turn for message in messages]
+        if last_mark and turns:
+            turns[-1] = turns[-1]._replace(mark=last_mark)
+        in_order = is_in_order([message.time for message in messages])
+        waits = not in_order or any(each.parent or each.turn.mark == BOT for each in messages)
+        if not (waits and all(turn.speaker for turn in turns)):
+            return [Dialogue(line, name, turns)]
+        return [
+            Message(
+                name or str(line),
+                turn,
+                str(at) if in_order else each.time,
+                each.id,
+                each.parent,
+                line,
+            )
+            for at, (each, turn) in enumerate(zip(messages, turns, strict=True))
+        ]
 
     def of_json(self, values: Iterable[tuple[int, Any]]) -> Iterator[Item]:
         """From each record's number and value."""
-        keys: tuple[str, ...] = ()
-        understood = False
+        strange, understood = None, False
         for count, (line, value) in enumerate(values):
+            items: Iterable[Item] = [Row(line)]
             if isinstance(value, list):
-                understood = True
-                yield self.of_turns(line, None, value)
+                items = self.of_turns(line, None, value)
             # Sorted, because some dumps give each record's keys in another order.
             elif isinstance(value, dict) and (layout := self.layout(own := tuple(sorted(value)))):
-                understood = True
-                yield self.of_cells(line, layout, [*map(value.get, own)])
-            else:
-                keys = keys or (tuple(value) if isinstance(value, dict) else ())
-                yield Row(line)
+                items = self.of_cells(line, layout, [*map(value.get, own)])
+            understood = understood or items != [Row(line)]
+            strange = strange or (value if isinstance(value, dict | list) else None)
+            yield from items
             if not understood and count >= _KEYS_WITHIN:
                 break
-        if not understood and keys:
-            raise Header(keys, self.source).unknown()
         if not understood:
-            raise UserError(
+            raise self._refusal(strange)
+
+    def _refusal(self, record: Any) -> UserError:
+        """Column options are advised only where they could work."""
+        if not record:
+            return UserError(
                 f"{self.source.path} holds no JSON records. Write one whole object or list on "
                 "each line, or one list of them."
             )
+        layout = self.layout(tuple(record)) if isinstance(record, dict) else None
+        if layout and layout.shape == "dialogues":
+            record = [*record.values()][layout.places["turns"]]
+        if isinstance(record, list):
+            turn = next((each for each in record if isinstance(each, dict)), {})
+            if not self._turn_layout(tuple(turn)) and _is_flat(turn):
+                return Header(tuple(turn), self.source).unknown_turn()
+        elif isinstance(record, dict) and not layout and _is_flat(record):
+            return Header(tuple(record), self.source).unknown()
+        return self.source.unread("JSON of another shape")
 
-    def _turn(self, value: Any) -> Turn | None:
+    def _turn(self, line: int, value: Any) -> Message | None:
         if isinstance(value, str):
-            return Turn(unsegmented(text_of(value) or ""))
+            return Message(None, Turn(unsegmented(text_of(value) or ""), line=line))
         if not isinstance(value, dict):
             return None
-        if "role" in value and not self._turn_places(tuple(value)):
-            value = value | {"content": None}  # a call of a tool may have none
-        places = self._turn_places(tuple(value))
-        return _turn(list(value.values()), places, 0) if places else None
+        # A table of mixed records gives each the others' keys, as nulls.
+        filled = {key: each for key, each in value.items() if each is not None and each != ""}
+        if not self._turn_layout(tuple(filled)):
+            filled = value if "role" not in value else {"content": None} | value  # a tool's call
+        layout = self._turn_layout(tuple(filled))
+        return layout and self._message(line, layout, [*filled.values()])
+
+    def _message(self, line: int, layout: Layout, cells: Sequence[Any]) -> Message | None:
+        places = layout.places
+        speaker, role = _label(cells, places, "speaker"), _label(cells, places, "role")
+        text = content_of(cells[places["text"]])
+        if text is None and (role or speaker) not in ("tool", "function"):
+            return None
+        text = text or ""
+        if "inbound" in places and not role:
+            role = _SIDES[marks.truth(_label(cells, places, "inbound") or "")]
+        if (
+            "speaker" in places
+            and not role
+            and isinstance(author := cells[places["speaker"]], dict)
+        ):
+            role = label(author, "type")
+        mark = marks.mark_of_text(text) or marks.mark_of_speaker(role or speaker)
+        if layout.marks or "label" in places:
+            mark = marks.strongest(mark, self._mark(line, layout, cells))
+        if "part" in places:
+            mark = marks.strongest(
+                mark, marks.mark_of_part(_label(cells, places, "part") or "", text)
+            )
+        turn = Turn(text, speaker, role, line, mark)
+        date, time, *links = (
+            _label(cells, places, part) for part in ("date", "time", "id", "parent")
+        )
+        when = f"{date} {time}" if date and time else time
+        return Message(None, turn, when, links[0], links[1], clues=self._clues_in(layout, cells))
+
+    def _clues_in(self, layout: Layout, cells: Sequence[Any]) -> dict[str, str] | None:
+        if not layout.others:
+            return None
+        if (key := tuple(layout.names)) not in self._clues:
+            self._clues[key] = clue_places(
+                {layout.names[at]: (at, cells[at]) for at in layout.others}
+            )
+        return {
+            name: " ".join(text_of(cells[place]) or "" for place in places).strip()
+            for name, places in self._clues[key].items()
+        }
+
+    def _mark(self, line: int, layout: Layout, cells: Sequence[Any]) -> str | None:
+        found = []
+        for place, rule in layout.marks:
+            if isinstance(cell := cells[place], dict):
+                found.append(marks.mark_of_field(layout.names[place], cell))
+            elif rule:
+                found.append(rule(text_of(cell) or ""))
+        if self._labels.is_false(_label(cells, layout.places, "label") or "", line):
+            found.append(BAD)
+        return marks.strongest(*found) if any(found) else None
 
 
-def _turn(cells: Sequence[Any], places: dict[str, int], line: int) -> Turn | None:
-    speaker, role = _label(cells, places, "speaker"), _label(cells, places, "role")
-    text = _content(cells[places["text"]])
-    if text is None and (role or speaker) in ("tool", "function"):
-        text = ""
-    return None if text is None else Turn(text, speaker, role, line)
+def _is_flat(record: dict[str, Any]) -> bool:
+    """Whether most of its text is in its own fields, which options can name."""
+    own = sum(len(value) for value in record.values() if isinstance(value, str))
+    return bool(record) and 2 * own >= _text_size(record)

@@ -1,17 +1,19 @@
-"""The three shapes that every format comes down to, and how a dialogue becomes pairs."""
+"""The shapes that every format comes down to."""
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ml.text import pattern
 
-_NOT_DIALOGUE = frozenset(
-    ("system", "developer", "tool", "function", "function_call", "observation", "ipython")
+# What a file may say of a message. Each is a reason under which it is counted as dropped.
+NOTE, EVENT, AUTOMATIC, DRAFT, BAD = (
+    "internal_note",
+    "system_event",
+    "automatic",
+    "draft",
+    "marked_bad",
 )
-_SAME_ROLE = {"gpt": "assistant", "human": "user"}
-_MOST_NAMED = 12  # speakers, in a message
+BOT = "bot"  # automatic where people also answer each other, and else the one who answers
 _WIDE = r"[\p{Han}\u3000-\u303f\uff00-\uffef]"  # Chinese, and its punctuation
 
 
@@ -24,17 +26,26 @@ class Row(NamedTuple):
     response: str | None = None
 
 
+class LeftOut(NamedTuple):
+    """A pair or a reply that its file marks."""
+
+    reason: str
+
+
 class Turn(NamedTuple):
-    text: str
+    text: str  # empty for a picture or the like, which still takes its turn
     speaker: str | None = None
-    role: str | None = None  # if the file gives that too
+    role: str | None = None  # or a name, if the file gives that too
     line: int = 0  # if it has one of its own
+    mark: str | None = None
+    answers: "Turn | None" = None  # in a chat, the message that it names
+    answerer: str | None = None  # and who names this one
 
 
 class Dialogue(NamedTuple):
     line: int
     name: str | None
-    turns: Iterable[Turn]
+    turns: Sequence[Turn]
 
 
 class Message(NamedTuple):
@@ -45,45 +56,11 @@ class Message(NamedTuple):
     time: str | None = None
     id: str | None = None
     parent: str | None = None
+    record: int = 0  # that holds the whole dialogue, whose name another record may have too
+    clues: dict[str, str] | None = None  # other columns that may give the order
 
 
-Item = Row | Dialogue | Message
-
-
-def _plain(name: str | None) -> str:
-    plain = (name or "").strip().casefold()
-    return _SAME_ROLE.get(plain, plain)
-
-
-@dataclass
-class Roles:
-    """Whose turns are dialogue, and whose replies are kept."""
-
-    wanted: str | None
-    seen: dict[str, None] = field(default_factory=dict)  # the first few
-
-    def speaks(self, turn: Turn) -> bool:
-        name = turn.role or turn.speaker
-        if name and len(self.seen) < _MOST_NAMED:
-            self.seen[name] = None
-        return _plain(name) not in _NOT_DIALOGUE or _plain(name) == _plain(self.wanted)
-
-    def replies(self, turn: Turn) -> bool:
-        return not self.wanted or _plain(self.wanted) in (_plain(turn.speaker), _plain(turn.role))
-
-
-def pairs_of(dialogue: Dialogue, roles: Roles) -> Iterator[Row]:
-    """Each turn with the next, once one speaker's consecutive messages are joined."""
-    spoken = filter(roles.speaks, dialogue.turns)
-    runs = groupby(spoken, lambda turn: _plain(turn.speaker) or object())
-    name = dialogue.name or str(dialogue.line)
-    for before, turn in pairwise(_joined(list(run)) for _, run in runs):
-        if roles.replies(turn):
-            yield Row(turn.line or dialogue.line, name, before.text, turn.text)
-
-
-def _joined(run: list[Turn]) -> Turn:
-    return run[0] if len(run) == 1 else run[0]._replace(text=" ".join(each.text for each in run))
+Item = Row | LeftOut | Dialogue | Message
 
 
 def unsegmented(text: str) -> str:

@@ -2,13 +2,14 @@
 
 import io
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 from xopen import xopen
 
@@ -33,7 +34,7 @@ class Source:
     def __post_init__(self) -> None:
         if not self.path.exists():
             raise UserError(f"There is no file {self.path}. Check the path.")
-        if not self.path.is_file():
+        if not (self.path.is_file() or self.path.is_dir()):
             raise UserError(f"{self.path} is a pipe or a device. Save what it gives to a file.")
         try:
             "".encode(self.encoding)
@@ -52,7 +53,10 @@ class Source:
         try:
             # Opened by number, or xopen would go by the file's name and not its content.
             stored = os.fdopen(os.open(self.path, os.O_RDONLY), "rb")
-            with stored, xopen(stored, "rb", threads=0) as file:
+            # pzstd starts with a frame to skip, by which xopen does not know it.
+            skips = re.match(rb"[\x50-\x5f]\x2a\x4d\x18", stored.peek(4))
+            packing: Literal["zst"] | None = "zst" if skips else None
+            with stored, xopen(stored, "rb", threads=0, format=packing) as file:
                 yield file
         except UserError:
             raise
@@ -94,6 +98,18 @@ class Source:
 
     def cut_short(self) -> UserError:
         return UserError(f"{self.path} is cut short. Export or copy it again.")
+
+    def unread(self, what: str) -> UserError:
+        return UserError(
+            f"{self.path} is {what}, which protoedit does not read. Export the conversations in a "
+            "format that `protoedit inspect --help` lists, or as a table of pairs."
+        )
+
+    def too_long(self) -> UserError:
+        return UserError(
+            f"{self.path} has a line or record over {MAX_LINE:,} characters long. "
+            "Give a file with one pair, message or dialogue a record."
+        )
 
     def too_deep(self, place: str) -> UserError:
         return UserError(

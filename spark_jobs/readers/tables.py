@@ -32,9 +32,12 @@ def table_at(line: int, cells: list[str], source: Source) -> Table | None:
 
 def items(table: Table, rows: Iterable[tuple[int, list[str]]], source: Source) -> Iterator[Item]:
     records, needed = Records(source), max(table.layout.places.values()) + 1
+    width = len(table.names)
     for line, cells in rows:
         filled = trimmed(cells)
         if not filled or filled == table.names:  # an empty row, or the header of a joined file
             continue
-        fits = len(cells) >= needed and len(filled) <= len(table.names)
-        yield records.of_cells(line, table.layout, cells) if fits else Row(line)
+        fits = len(cells) >= needed and len(filled) <= width
+        if fits and len(cells) < width:
+            cells += [""] * (width - len(cells))
+        yield from records.of_cells(line, table.layout, cells) if fits else [Row(line)]

@@ -1,0 +1,1 @@
+"""A module for each platform's export, with `recognises` and `read`."""

@@ -1,0 +1,103 @@
+"""A mailbox: each mail, paired with the one that it answers."""
+
+import re
+from collections.abc import Iterator
+from email import message_from_bytes, policy
+from email.message import Message as Mail
+from email.parser import BytesHeaderParser
+from email.utils import getaddresses
+from functools import partial
+
+from spark_jobs.readers.marks import mark_of_text
+from spark_jobs.readers.probe import Probe
+from spark_jobs.readers.shapes import AUTOMATIC, DRAFT, NOTE, Item, Message, Row, Turn
+from spark_jobs.readers.source import MAX_LINE, Source
+
+_STARTS = re.compile(rb"(?:\xef\xbb\xbf)?From \S+ .*\d:\d\d")
+_ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
+_ID = re.compile(r"<([^<>\s]+)>")
+# A header, and what in it marks a mail.
+_MARKS = [
+    (DRAFT, "X-Gmail-Labels", r"\bdrafts?\b"),
+    (DRAFT, "X-Mozilla-Draft-Info", r"."),
+    (DRAFT, "X-Unsent", r"1"),
+    (AUTOMATIC, "Auto-Submitted", r"^\s*auto"),
+    (AUTOMATIC, "Precedence", r"auto_reply|junk"),
+    (AUTOMATIC, "X-Autoreply", r"."),
+    (AUTOMATIC, "X-Autorespond", r"."),
+    (AUTOMATIC, "Content-Type", r"multipart/report"),
+    (AUTOMATIC, "From", r"\b(?:mailer-daemon|postmaster|(?:do[._-]?not|no)[._-]?reply)\b[^@\s]*@"),
+    (
+        AUTOMATIC,
+        "Subject",
+        r"^\s*(?:auto(?:matic|mated)?[ -]?(?:reply|response)|out of (?:the )?office)",
+    ),
+]
+
+
+def recognises(probe: Probe) -> bool:
+    return bool(_STARTS.match(start := probe.magic.lstrip()) and re.search(rb"\n[\w-]+:", start))
+
+
+def _mails(source: Source) -> Iterator[tuple[int, bytes]]:
+    """With their lines. Of a huge one the start is kept, where the text stands before its files."""
+    with source.bytes() as file:
+        start, lines, size = 0, list[bytes](), 0
+        for number, line in enumerate(iter(partial(file.readline, MAX_LINE), b""), 1):
+            if _STARTS.match(line):
+                if start:
+                    yield start, b"".join(lines)
+                start, lines, size = number, [], 0
+            elif (size := size + len(line)) <= MAX_LINE:
+                lines.append(line)
+        if start:
+            yield start, b"".join(lines)
+
+
+def _ids(mail: Mail, header: str) -> list[str]:
+    return _ID.findall(value := str(mail.get(header, ""))) or value.split()
+
+
+def _addresses(mail: Mail, *headers: str) -> set[str]:
+    values = [str(value) for header in headers for value in mail.get_all(header, ())]
+    return {address.lower() for _, address in getaddresses(values) if address}
+
+
+def read(source: Source) -> Iterator[Item]:
+    headers_of = BytesHeaderParser().parsebytes
+    writers = {  # where an answer to each mail would go
+        id_: _addresses(mail, "From", "Reply-To")
+        for mail in (headers_of(raw[:100_000]) for _, raw in _mails(source))
+        for id_ in _ids(mail, "Message-ID")[:1]
+    }
+    for line, raw in _mails(source):
+        mail = headers_of(raw[:100_000])
+        parent = next(iter(_ids(mail, "In-Reply-To") or _ids(mail, "References")[-1:]), None)
+        try:
+            said = _text(raw)
+        except (LookupError, ValueError, AttributeError, RecursionError):  # its MIME is broken
+            yield Row(line)
+            continue
+        sender = min(_addresses(mail, "From"), default=None)
+        mark = _mark(mail, sender, writers.get(parent or "", set())) or mark_of_text(said)
+        turn = Turn(said, sender, None, line, mark)
+        yield Message(None, turn, None, next(iter(_ids(mail, "Message-ID")), None), parent)
+
+
+def _text(raw: bytes) -> str:
+    mail = message_from_bytes(_ESCAPED.sub(rb"\1", raw), policy=policy.default)
+    if not (body := mail.get_body(("plain", "html"))):
+        return ""
+    content = body.get_payload(decode=True)
+    assert isinstance(content, bytes)
+    return content.decode(body.get_content_charset("utf-8"), "replace").strip()
+
+
+def _mark(mail: Mail, sender: str | None, answered: set[str]) -> str | None:
+    """An answer that does not go to whoever wrote, outside a list, is for a colleague."""
+    for mark, header, says in _MARKS:
+        if re.search(says, str(mail.get(header, "")), re.IGNORECASE):
+            return mark
+    readers, listed = _addresses(mail, "To", "Cc"), "List-Id" in mail or "List-Post" in mail
+    aside = readers and answered and sender not in answered and readers.isdisjoint(answered)
+    return NOTE if aside and not listed else None
