@@ -13,6 +13,7 @@ from assets.checks import within_jaccard_bounds
 from assets.stored_asset import stored_asset
 from ml.corpus import Side
 from ml.retrieval.mining import require_quadruples
+from ml.text import TOKENIZER
 from spark_jobs.cleaning import clean_file
 from spark_jobs.mining import build_quadruples
 from spark_jobs.session import spark_session
@@ -50,6 +51,7 @@ def corpus(build: Build) -> Facts:
         "dropped": dict(dropped),
         "rows": sum(sizes.values()),
         **sizes,
+        "tokenizer": TOKENIZER,
         "sample": sample,
     }
 

@@ -10,9 +10,9 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from assets.graph import Graph
-from assets.withholding import withheld
+from assets.withholding import all_withheld
 from ml.atomic import atomic, require_unused
-from ml.corpus import WITHHELD, Corpus
+from ml.corpus import TOKENIZED_BY, WITHHELD, Corpus
 from ml.errors import UserError, unknown
 
 REPLIES_FILE = "replies.parquet"
@@ -28,9 +28,11 @@ _QUADRUPLES = pa.schema(
 
 
 def _corpus(graph: Graph, path: Path) -> None:
-    pairs = ds.dataset(graph.latest("corpus").folder)
-    blocked, forgotten = withheld(graph.home, graph.settings)
-    schema = pairs.schema.with_metadata({WITHHELD: (blocked | forgotten).to_json()})
+    pairs = ds.dataset((corpus := graph.latest("corpus")).folder)
+    tokenizer = str(corpus.facts.get("tokenizer", 1))
+    schema = pairs.schema.with_metadata(
+        {WITHHELD: all_withheld(graph.home).to_json(), TOKENIZED_BY: tokenizer}
+    )
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for batch in pairs.to_batches():
             writer.write_batch(batch)
@@ -67,7 +69,15 @@ def _replies(graph: Graph, path: Path) -> None:
 
 
 def _model(graph: Graph, path: Path) -> None:
-    shutil.copytree(graph.latest("responder").folder, path)
+    """With the home's lists as they are now."""
+    from ml.model_folder import derive_model_folder, read_model_folder
+    from ml.retrieval.prototypes import stored_withheld
+
+    folder, withheld = graph.latest("responder").folder, all_withheld(graph.home)
+    if withheld <= stored_withheld(read_model_folder(folder)[0]["prototypes"]):
+        shutil.copytree(folder, path)
+    else:
+        derive_model_folder(path, folder, {}, withheld)
 
 
 EXPORTS: dict[str, Callable[[Graph, Path], None]] = {

@@ -24,6 +24,10 @@ COMMONPLACE = 10  # other dialogues: what more of them say is nobody's own
 Places = dict[str, set[int]]  # a crawl file → places among its pairs
 
 
+class Mistaken(UserError):
+    """A request that could never be carried out."""
+
+
 class Held(NamedTuple):
     """A pair that matches."""
 
@@ -60,7 +64,7 @@ def places_of_dialogue(graph: Graph, wanted: str, file: str | None) -> Places:
         if own := of_pair[name] | {row["place"] for row in rows}:
             places[name] = own
     if len(places) > 1 and not found:
-        raise UserError(f"{', '.join(places)} each have a dialogue {wanted!r}. Choose with --file.")
+        raise Mistaken(f"{', '.join(places)} each have a dialogue {wanted!r}. Choose with --file.")
     return places
 
 
@@ -113,8 +117,13 @@ def held_by_files(graph: Graph, record: Forgotten) -> dict[str, list[Held]]:
     """In each crawl file that has any, even among the pairs that cleaning drops."""
     find, found = partial(_held, replace(graph.rules(), forgotten=record.phrases)), {}
     for name in graph.partitions["cleaned_pairs"]:
-        file = graph.crawl_file(name)
-        if held := [each for some in in_parallel(find, file.batches()) for each in some]:
+        try:
+            file = graph.crawl_file(name)
+            held = [each for some in in_parallel(find, file.batches()) for each in some]
+        except UserError as error:  # which must not keep the text in everything else
+            log.warning(f"crawl/{name} was not searched, and may hold it. {error}")
+            continue
+        if held:
             found[name] = held
             if file.partner:
                 found[file.partner.relative_to(graph.home.crawl).as_posix()] = held

@@ -87,7 +87,7 @@ class Graph:
         if blocklist:
             versions["the blocklist"] = digest(blocklist) if blocklist.is_file() else ""
         if self.home.forgotten_file.exists():
-            versions["what is forgotten"] = Forgotten.load(self.home).version
+            versions["what is forgotten"] = Forgotten.load(self.home).phrases.version
         return versions
 
     def rules(self) -> "Rules":

@@ -1,10 +1,15 @@
 """The home folder, which holds everything that a user owns."""
 
+import atexit
 import os
+import re
+import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Self
 from uuid import uuid4
 
@@ -43,6 +48,19 @@ def home_path(given: Path | None = None) -> Path:
     )
 
 
+@cache
+def plain_path(folder: Path) -> Path:
+    """The folder by a path that can stand in a database's URL, as Dagster puts it there unescaped.
+
+    If its own cannot, that is a link, which lasts as long as this process.
+    """
+    if not re.search(r"[%?#]", str(folder)):
+        return folder
+    atexit.register(shutil.rmtree, place := mkdtemp(prefix="protoedit-"), ignore_errors=True)
+    (link := Path(place, folder.name)).symlink_to(folder, target_is_directory=True)
+    return link
+
+
 @dataclass(frozen=True)
 class Home:
     path: Path
@@ -66,6 +84,19 @@ class Home:
     @property
     def forgotten_file(self) -> Path:
         return self.path / "forgotten.json"
+
+    @property
+    def forgetting(self) -> Path:
+        """A file for each `forget` that has not finished."""
+        return self.path / "forgetting"
+
+    @property
+    def scratch(self) -> Path:
+        return self.path / ".scratch"
+
+    @property
+    def backups(self) -> Path:
+        return self.mlflow / "backups"
 
     @property
     def mlflow(self) -> Path:
@@ -108,13 +139,18 @@ class Home:
         follow_move(home.mlflow)
         return home
 
+    @classmethod
+    def find(cls, given: Path | None = None) -> Self | None:
+        """For work that needs no home. One that is named must be there."""
+        return cls.open(given) if given or cls(home_path()).settings_file.exists() else None
+
     def prepare_dagster(self) -> Path:
         """The instance's folder. Without its configuration Dagster would send telemetry."""
         self.dagster.mkdir(exist_ok=True)
         if not (configuration := self.dagster / "dagster.yaml").exists():
             with atomic(configuration) as draft:
                 draft.write_text(_DAGSTER_YAML)
-        return self.dagster
+        return plain_path(self.dagster)
 
     def settings(self) -> Settings:
         document = self._document()

@@ -9,7 +9,8 @@ import pyarrow.parquet as pq
 
 from assets.build import Build, Facts, model_parts
 from assets.checks import perplexity_has_fallen
-from assets.registry import Origin, register
+from assets.registration import register
+from assets.registry import Origin
 from assets.specs import quadruples_of
 from assets.standings import score_beside_champion
 from assets.store import Key

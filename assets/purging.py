@@ -1,10 +1,11 @@
 """Forgotten text, out of the places that a rebuild does not reach."""
 
-import re
+import shutil
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import dagster as dg
 import mlflow
@@ -18,8 +19,10 @@ from assets import registry
 from assets.forgetting import Held
 from assets.graph import Graph
 from assets.home import Home
-from assets.moving import EXPERIMENT
+from assets.moving import ARTIFACTS, EXPERIMENT
 from assets.ratings import key_files
+from assets.registration import LOGGED_AS
+from assets.scratch import clear_scratch
 from assets.specs import ASSETS, NETWORKS
 from assets.store import Key
 from assets.tracking import NAMED_URI
@@ -27,9 +30,12 @@ from assets.withholding import Forgotten
 from ml.atomic import atomic
 from ml.model_folder import trained_pair_ids
 from ml.phrases import Phrases
-from ml.retrieval.prototypes import stored_pairs
+from ml.progress import log
+from ml.retrieval.prototypes import matching_rows, stored_pairs
+from spark_jobs.settings import SPARK_FILES
 
 _WITHOUT_TEXT = (*NETWORKS, "calibration", "standings")
+_QUOTING = {"sample", "method"}  # of an asset's facts
 
 
 class Carrier(NamedTuple):
@@ -38,11 +44,13 @@ class Carrier(NamedTuple):
     weights: bool  # whether they were trained on a pair that matches
 
 
-def carrying_versions(record: Forgotten, known: Sequence[Carrier] = ()) -> list[Carrier]:
+def carrying_versions(
+    home: Home, record: Forgotten, known: Sequence[Carrier] = ()
+) -> list[Carrier]:
     """Adds the ids of the pairs that it finds to the record. `known` need not be read again."""
     by_data, carriers = {_data(each.version): each.prototypes for each in known}, []
     for version in registry.versions():  # oldest first, so a parent comes before its variants
-        with registry.downloaded(version.uri) as folder:
+        with registry.downloaded(version.uri, home) as folder:
             if (data := _data(version)) not in by_data:
                 by_data[data] = list(_matching(stored_pairs(folder / "prototypes"), record.phrases))
             record.pair_ids.update(each.pair_id for each in by_data[data])
@@ -59,11 +67,9 @@ def _data(version: registry.Version) -> str:
 
 
 def _matching(pairs: pa.Table, phrases: Phrases) -> Iterator[Held]:
-    for start in range(0, len(pairs), 100_000):
-        columns = pairs.slice(start, 100_000).select(["pair_id", "context", "response"]).to_pydict()
-        for pair_id, context, response in zip(*columns.values(), strict=True):
-            if phrases.match(context, response):
-                yield Held(pair_id, {(context, response)})
+    for row in matching_rows(pairs, phrases):
+        (pair,) = pairs.slice(row, 1).to_pylist()
+        yield Held(pair["pair_id"], {(pair["context"], pair["response"])})
 
 
 def purge_outputs(graph: Graph) -> list[str]:
@@ -106,37 +112,79 @@ def purge_ratings(home: Home, phrases: Phrases) -> None:
             pq.write_table(pa.Table.from_pylist(rows, key.schema), draft, compression="zstd")
 
 
-def purge_history(
-    home: Home, instance: dg.DagsterInstance, phrases: Phrases, removed: list[str]
-) -> None:
-    """Deletes the Dagster runs whose samples quote the text."""
-    runs = {
-        record.run_id
-        for asset in ASSETS
-        for record in _materializations(instance, asset)
-        if record.asset_materialization
-        and any(map(phrases.match, _quoted(record.asset_materialization.metadata)))
+def purge_unregistered(home: Home) -> None:
+    """The files of models that no version has, as after a registration that was killed."""
+    if not (experiment := mlflow.get_experiment_by_name(EXPERIMENT)):
+        return
+    used = registry.files_in_use()
+    own = {place for name, place in used.items() if name.startswith(f"{registry.MODEL}/")}
+    for model in mlflow.search_logged_models([experiment.experiment_id], output_format="list"):
+        ours = not NAMED_URI or model.tags.get("home") == home.identity()
+        if ours and model.name == LOGGED_AS and model.artifact_location not in own:
+            if names := [name for name, place in used.items() if place == model.artifact_location]:
+                log.warning(
+                    f"{', '.join(names)} in MLflow's registry may hold it. Delete it there."
+                )
+            else:
+                registry.delete_logged(model)
+    for folder in () if NAMED_URI else (home.mlflow / ARTIFACTS).glob("models/m-*"):
+        # MLflow's UI deletes a model, and leaves its files.
+        is_ours = any(folder.glob("artifacts/artifacts/*/prototypes"))
+        if is_ours and not any(folder.name in place for place in used.values()):
+            shutil.rmtree(folder)
+
+
+def purge_leftovers(home: Home, phrases: Phrases) -> None:
+    """Backups, what killed processes were writing, and the logs that quote it."""
+    clear_scratch(home)
+    places = home.crawl, home.mlflow, home.ratings_file.parent
+    drafts = [draft for place in (home.path, *places) for draft in place.glob(".draft-*")]
+    for folder in (*drafts, home.backups, home.data / SPARK_FILES):
+        if folder.exists():
+            shutil.rmtree(folder)
+    for file in (*home.data.glob("*.log"), *home.dagster.glob("*.log")):
+        with file.open(errors="replace") as lines:
+            if any(map(phrases.within, lines)):
+                file.write_text("")
+
+
+def purge_history(graph: Graph, instance: dg.DagsterInstance, phrases: Phrases) -> None:
+    """Deletes the Dagster runs that have a sample of an earlier build, or an error that quotes it.
+
+    A sample may hold the text in an edited reply, or as it was once cleaned, so none is searched.
+    """
+    outputs = (graph.store.current(key) for asset in ASSETS for key in graph.keys(asset))
+    builds = {output.folder.name for output in outputs if output}
+
+    def quotes(event: dg.EventLogEntry) -> bool:
+        if made := event.asset_materialization:
+            build = Path(str(made.metadata["path"].value)).name if "path" in made.metadata else ""
+            return bool(_QUOTING & made.metadata.keys()) and build not in builds
+        if not (happened := event.dagster_event):
+            return phrases.within(event.user_message)
+        error = getattr(happened.event_specific_data, "error", None)
+        return bool(error and phrases.within(error.to_string()))
+
+    last = {
+        each.asset_entry.asset_key: each.asset_entry.last_materialization
+        for each in instance.get_asset_records()
     }
-    for run in runs:
-        instance.delete_run(run)
-    if removed:
-        instance.wipe_assets([dg.AssetKey(asset) for asset in removed])
+    gone = {
+        key
+        for key in last
+        if key.path[0] in ASSETS and not any(map(graph.store.current, graph.keys(key.path[0])))
+    }
+    if wiped := [key for key, event in last.items() if event and (key in gone or quotes(event))]:
+        instance.wipe_assets(wiped)
+    for run in instance.get_runs():
+        if any(map(quotes, instance.all_logs(run.run_id))):
+            instance.delete_run(run.run_id)
     # SQLite keeps what was deleted in its free pages and its log.
-    for file in home.dagster.glob("history/runs/*.db"):
-        if file.stem in {*runs, "index"}:
-            with closing(sqlite3.connect(file, timeout=60)) as database:
-                database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
-
-
-def _materializations(instance: dg.DagsterInstance, asset: str) -> Iterator[dg.EventLogRecord]:
-    cursor = None
-    while (page := instance.fetch_materializations(dg.AssetKey(asset), 500, cursor)).records:
-        yield from page.records
-        cursor = page.cursor
-
-
-def _quoted(metadata: Mapping[str, Any]) -> Iterator[str]:
-    if sample := metadata.get("sample"):
-        yield from re.split(r" \| |\n", str(sample.value))
-    if method := metadata.get("method"):
-        yield method.value.get("generic reply", "")
+    folder, runs = graph.home.dagster / "history" / "runs", {*instance.get_run_ids()}
+    for file in folder.glob("*-*.db"):
+        if file.stem not in runs and not instance.has_run(file.stem):
+            instance.event_log_storage.delete_events(file.stem)
+            for each in folder.glob(f"{file.name}*"):
+                each.unlink()
+    with closing(sqlite3.connect(folder / "index.db", timeout=60)) as database:
+        database.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")

@@ -2,40 +2,27 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import asdict, dataclass
-from importlib.metadata import version as installed
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any, Literal
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
 
 import mlflow
+import yaml
+from mlflow.entities import LoggedModel
 from mlflow.exceptions import MlflowException
-from mlflow.models import Model, ModelSignature
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.types import ParamSchema, ParamSpec
+from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
 
-import ml
-from assets.graph import Graph
+from assets.home import Home
+from assets.scratch import scratch
 from ml.errors import UserError
-from ml.model_folder import read_model_folder
-from ml.progress import log
-from ml.systems import default_system
 
 MODEL = "protoedit"
 CHAMPION, CHALLENGER = "champion", "challenger"
-_NEEDED_TO_REPLY = (
-    "numba",
-    "numkong",
-    "numpy",
-    "pandas",
-    "pyarrow",
-    "regex",
-    "rjieba",
-    "safetensors",
-    "torch",
-)
 
 
 @dataclass(frozen=True)
@@ -56,6 +43,17 @@ class Version:
     origin: Origin
     standing: dict[str, Any]  # its last scores, if it has any
     run: str | None
+    source: str
+    tags: dict[str, str]
+
+    @property
+    def is_copy(self) -> bool:
+        """Whether its files are another version's, as `copy_model_version` leaves them."""
+        return bool(re.fullmatch(r"models:/.+/\d+", self.source))
+
+    @property
+    def was_promoted(self) -> bool:
+        return "promoted" in self.tags
 
     @property
     def titles(self) -> set[str]:
@@ -83,7 +81,17 @@ def versions() -> list[Version]:
             tags = {"made": "trained", "data_version": data, "trained_on": data}
         own = sorted(alias for alias, number in aliases.items() if str(number) == str(each.version))
         standing = json.loads(each.tags.get("standing", "{}"))
-        found.append(Version(int(each.version), own, Origin(**tags), standing, each.run_id))
+        found.append(
+            Version(
+                int(each.version),
+                own,
+                Origin(**tags),
+                standing,
+                each.run_id,
+                str(each.source),
+                each.tags,
+            )
+        )
     return sorted(found, key=lambda each: each.number)
 
 
@@ -97,70 +105,48 @@ def find(name: str) -> Version:
     raise UserError(f"The registry has no version {name!r} of {MODEL}. {cure}")
 
 
-def register(graph: Graph, folder: Path, origin: Origin) -> Version:
-    """Log a model folder in the active run, and register it."""
-    params = [
-        ParamSpec("system", "string", default_system(read_model_folder(folder)[0])),
-        ParamSpec("min_confidence", "double", 0.0),
-    ]
-    logged = mlflow.pyfunc.log_model(
-        name="responder",
-        python_model=str(Path(__file__).with_name("pyfunc.py")),
-        artifacts={"model": str(folder)},
-        code_paths=list(ml.__path__),
-        pip_requirements=[f"{name}=={installed(name).split('+')[0]}" for name in _NEEDED_TO_REPLY],
-        # No input schema: given several columns, MLflow's would silently take the first.
-        signature=ModelSignature(params=ParamSchema(params)),
-        input_example=["how are you?"],
-    )
+def files_in_use() -> dict[str, str]:
+    """Where the files of every registered model's versions are, by name and number."""
     client = mlflow.MlflowClient()
-    if not client.search_registered_models(f"name = '{MODEL}'"):
-        client.create_registered_model(MODEL)
-    tags = asdict(origin) | {"home": graph.home.identity()}
-    number = client.create_model_version(
-        MODEL, logged.model_uri, logged.run_id, tags, model_id=logged.model_id
-    ).version
-    for alias in _titles(origin, versions()):
-        client.set_registered_model_alias(MODEL, alias, number)
-    _drop_old_versions(graph, origin.made)
-    return find(str(number))
+    return {
+        f"{each.name}/{each.version}": client.get_model_version_download_uri(
+            each.name, each.version
+        )
+        for each in mlflow.search_model_versions()
+    }
 
 
-def _titles(origin: Origin, known: Sequence[Version]) -> set[str]:
-    """A refreshed version takes those that its parent holds now, so a promotion is never undone."""
-    if not any(CHAMPION in each.aliases for each in known):
-        return {CHAMPION}
-    if origin.made != "refreshed":
-        return {CHALLENGER}
-    return {title for each in known if str(each.number) == origin.parent for title in each.titles}
-
-
-def _drop_old_versions(graph: Graph, made: str) -> None:
-    """Only this home's, and never one that has an alias or that a person once promoted."""
-    client, keep = mlflow.MlflowClient(), graph.settings.registry.keep
-    home = graph.home.identity()
-    alike = [each for each in versions() if (each.origin.made, each.origin.home) == (made, home)]
-    for each in alike[:-keep]:
-        stored = client.get_model_version(MODEL, str(each.number))
-        if not (each.aliases or "promoted" in stored.tags):
-            log.info(f"removing version {each.number}: registry.keep is {keep}")
-            delete(each)
+def copies_of(version: Version) -> list[str]:
+    """The other versions, of any model, that would lose their files with it."""
+    places = {} if version.is_copy else files_in_use()
+    own = places.pop(f"{MODEL}/{version.number}", None)
+    return [name for name, place in places.items() if place == own]
 
 
 def delete(version: Version) -> None:
-    """With its files."""
-    client, number = mlflow.MlflowClient(), str(version.number)
-    source = str(client.get_model_version(MODEL, number).source)
-    model = client.get_logged_model(source.removeprefix("models:/"))
-    client.delete_model_version(MODEL, number)
+    """With its files, if they are its own."""
+    client = mlflow.MlflowClient()
+    client.delete_model_version(MODEL, str(version.number))
+    if version.source.startswith("models:/m-") and not version.is_copy:
+        delete_logged(client.get_logged_model(version.source.removeprefix("models:/")))
+
+
+def delete_logged(model: LoggedModel) -> None:
     get_artifact_repository(model.artifact_location).delete_artifacts()
-    client.delete_logged_model(model.model_id)
+    mlflow.MlflowClient().delete_logged_model(model.model_id)
+
+
+def mark_promoted(version: Version) -> None:
+    mlflow.MlflowClient().set_model_version_tag(MODEL, str(version.number), "promoted", "true")
 
 
 def promote(version: Version) -> None:
-    client, number = mlflow.MlflowClient(), str(version.number)
-    client.set_model_version_tag(MODEL, number, "promoted", "true")
-    client.set_registered_model_alias(MODEL, CHAMPION, number)
+    client = mlflow.MlflowClient()
+    for each in versions():  # a champion that it was not made as was promoted in MLflow's UI
+        by_hand = CHAMPION in each.aliases and CHAMPION not in each.tags.get("titles", "")
+        if by_hand or each.number == version.number:
+            mark_promoted(each)
+    client.set_registered_model_alias(MODEL, CHAMPION, str(version.number))
     if CHALLENGER in version.aliases:
         client.delete_registered_model_alias(MODEL, CHALLENGER)
 
@@ -172,14 +158,21 @@ def save_standing(version: Version, standing: dict[str, Any]) -> None:
 
 
 @contextmanager
-def downloaded(uri: str) -> Iterator[Path]:
-    """The model folder inside a registered model. A `Responder` loaded from it outlives it."""
-    with TemporaryDirectory() as into:
+def downloaded(uri: str, home: Home | None) -> Iterator[Path]:
+    """The model folder inside a registered model, to read. A `Responder` from it outlives it."""
+    with ExitStack() as stack:
         try:
-            root = Path(mlflow.artifacts.download_artifacts(uri, dst_path=into))
+            place = urlsplit(ModelsArtifactRepository.get_underlying_uri(uri))
+            root = Path(url2pathname(place.path))
+            if place.scheme not in ("file", ""):
+                into = stack.enter_context(scratch(home))
+                root = Path(mlflow.artifacts.download_artifacts(uri, dst_path=str(into)))
         except MlflowException as error:
             raise UserError(
                 f"MLflow cannot fetch {uri}: {error.message.rstrip('.')}. "
                 f"Name a version or an alias, as in models:/{MODEL}@champion."
             ) from error
-        yield root / Model.load(root).flavors["python_function"]["artifacts"]["model"]["path"]
+        if not (root / "MLmodel").is_file():
+            raise UserError(f"The files of {uri} are gone from {root}. Use another version.")
+        flavor = yaml.safe_load((root / "MLmodel").read_bytes())["flavors"]["python_function"]
+        yield root / flavor["artifacts"]["model"]["path"]

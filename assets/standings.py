@@ -31,7 +31,8 @@ def score_beside_champion(graph: Graph, version: Version) -> dict[int, dict[str,
     pairs = held_out_pairs(Corpus(corpus.folder), "validation")
     with ExitStack() as stack:
         folders = {
-            n: stack.enter_context(registry.downloaded(each.uri)) for n, each in rivals.items()
+            n: stack.enter_context(registry.downloaded(each.uri, graph.home))
+            for n, each in rivals.items()
         }
         for folder in folders.values():
             pairs = pairs.filter(~pc.field("pair_id").isin(seen_pair_ids(folder)))

@@ -16,9 +16,10 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 from assets.build import Build, Facts
 from assets.graph import Graph, difference
 from assets.home import Home
-from assets.moving import ARTIFACTS, DATABASE, EXPERIMENT
+from assets.mlflow_database import EXPERIMENT_TAGS, database_uri
+from assets.moving import ARTIFACTS, EXPERIMENT
 from assets.settings import SECTIONS
-from assets.store import Recipe
+from assets.store import Key, Recipe
 from ml.atomic import atomic
 from ml.errors import UserError
 from ml.model_folder import RESUME_FILE
@@ -26,25 +27,24 @@ from ml.progress import log
 
 NAMED_URI = os.environ.get("MLFLOW_TRACKING_URI")  # read once, because MLflow writes to it
 DEFAULT_PORT = 5000
-_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or its UI opens on traces
+# The user's own run, which MLflow would log into; and it would upload the current folder's project.
+_UNSET = (
+    "MLFLOW_RUN_ID",
+    "MLFLOW_EXPERIMENT_ID",
+    "MLFLOW_EXPERIMENT_NAME",
+    "MLFLOW_ACTIVE_MODEL_ID",
+)
+_OFF = ("MLFLOW_UV_AUTO_DETECT", "MLFLOW_RECORD_ENV_VARS_IN_MODEL_LOGGING")
 
 
 def use_mlflow(home: Path | None) -> str:
     """Point MLflow at the server that the environment names, else at the home's own store."""
-    uri = NAMED_URI or f"sqlite:///{_database(Home.open(home))}"
+    for name in _UNSET:
+        os.environ.pop(name, None)
+    os.environ.update(dict.fromkeys(_OFF, "false"))
+    uri = NAMED_URI or database_uri(Home.open(home))
     mlflow.set_tracking_uri(uri)
     return uri
-
-
-def _database(home: Home) -> Path:
-    """Made whole or not at all: MLflow cannot open one whose set-up was cut short."""
-    if not (database := home.mlflow / DATABASE).exists():
-        with home.writing():
-            if not database.exists():
-                with atomic(database) as draft:
-                    client = mlflow.MlflowClient(f"sqlite:///{draft}")
-                    client.create_experiment(EXPERIMENT, (home.mlflow / ARTIFACTS).as_uri(), _TAGS)
-    return database
 
 
 @contextmanager
@@ -79,11 +79,9 @@ def open_run(
             experiment = found.experiment_id
         else:
             artifacts = None if NAMED_URI else (home.mlflow / ARTIFACTS).as_uri()
-            experiment = mlflow.create_experiment(EXPERIMENT, artifacts, _TAGS)
-        tags = tags | {
-            "home": home.identity(),
-            "data_version": graph.store.require("corpus").version,
-        }
+            experiment = mlflow.create_experiment(EXPERIMENT, artifacts, EXPERIMENT_TAGS)
+        corpus = graph.store.current(Key("corpus"))
+        tags = tags | {"home": home.identity(), "data_version": corpus.version if corpus else ""}
         with mlflow.start_run(resumed, experiment, name, tags=tags) as run:
             if not run.data.params:
                 mlflow.log_params({"preset": settings.preset, **settings.pick(*SECTIONS)})

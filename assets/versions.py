@@ -1,18 +1,23 @@
-"""Versions that keep trained weights: with new prototypes, or from another checkpoint."""
+"""Versions that keep trained weights: with new or fewer prototypes, or from another checkpoint."""
 
 from dataclasses import replace
+from hashlib import sha256
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from assets import registry
 from assets.graph import Graph
+from assets.home import Home
+from assets.registration import register
 from assets.registry import Origin, Version
+from assets.scratch import scratch
 from assets.store import Key, Output, version_of
 from assets.tracking import NAMED_URI, mlflow_errors, open_run, use_mlflow
+from assets.withholding import all_withheld
 from ml.errors import UserError
-from ml.model_folder import CHECKPOINTS, derive_model_folder
+from ml.model_folder import CHECKPOINTS, derive_model_folder, read_model_folder
 from ml.progress import log
+from ml.retrieval.prototypes import stored_withheld
 
 RESPONDER = Key("responder")
 
@@ -43,9 +48,9 @@ def refresh(graph: Graph) -> Output | None:
         if NAMED_URI and each.origin.home != graph.home.identity():
             log.warning(f"Version {each.number} is from another home, so it keeps its prototypes.")
             continue
-        with registry.downloaded(each.uri) as old, TemporaryDirectory() as new:
-            derive_model_folder(Path(new), old, prototypes)
-            _register_refreshed(graph, Path(new), each, each.origin.trained_on)
+        with registry.downloaded(each.uri, graph.home) as old, scratch(graph.home) as new:
+            derive_model_folder(new, old, prototypes)
+            _register_refreshed(graph, new, each, each.origin.trained_on)
     if not graph.has_old_prototypes():
         return None
     with graph.store.new_folder(RESPONDER) as folder:
@@ -66,11 +71,27 @@ def _register_refreshed(
     data = graph.store.require("corpus").version
     origin = Origin("refreshed", data, trained_on, str(parent.number) if parent else "")
     with open_run(graph, "refresh", {}) as run:
-        made = registry.register(graph, folder, origin)
+        made = register(graph, folder, origin)
     log.info(
         f"registered {made.uri} with the new prototypes: {', '.join(made.aliases) or 'no alias'}"
     )
     return facts_of(made) | run
+
+
+def within_lists(home: Home, version: Version) -> Version:
+    """The version, or a new one that is the same without what the home has since withheld."""
+    withheld = all_withheld(home)
+    with registry.downloaded(version.uri, home) as old:
+        if withheld <= stored_withheld(read_model_folder(old)[0]["prototypes"]):
+            return version
+        data = sha256(f"{version.origin.data_version}{withheld.version}".encode()).hexdigest()[:16]
+        origin = replace(
+            version.origin, made="refreshed", data_version=data, parent=str(version.number)
+        )
+        with home.writing(), scratch(home) as new, open_run(graph := Graph(home), "refresh", {}):
+            derive_model_folder(new, old, {}, withheld)
+            registry.mark_promoted(version)
+            return register(graph, new, origin)
 
 
 def facts_of(version: Version) -> dict[str, Any]:
@@ -99,12 +120,12 @@ def register_checkpoints(graph: Graph, epochs: dict[str, int]) -> Version:
             raise UserError(f"The {network} has no saved epoch {epoch}. It has {listed}.")
         replaced[network] = output.folder / CHECKPOINTS / f"epoch-{epoch}"
     tags = {f"{network}_epoch": str(epoch) for network, epoch in epochs.items()}
-    with open_run(graph, "checkpoint", tags), TemporaryDirectory() as folder:
-        derive_model_folder(Path(folder), latest.folder, replaced)
+    with open_run(graph, "checkpoint", tags), scratch(graph.home) as folder:
+        derive_model_folder(folder, latest.folder, replaced)
         own, data = registered_as(latest), graph.store.require("corpus").version
         origin = (
             own.origin if own else Origin("trained", data, latest.facts.get("trained_on", data))
         )
         parent = str(own.number) if own else ""
-        made = replace(origin, made="checkpoint" if epochs else "trained", parent=parent)
-        return registry.register(graph, Path(folder), made)
+        made = replace(origin, made="checkpoint" if epochs else "trained", parent=parent, home="")
+        return register(graph, folder, made)

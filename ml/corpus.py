@@ -16,7 +16,8 @@ from ml.text import ANY_MASK
 
 SPLITS = ("train", "validation", "test")
 PAIR_COLUMNS = ("pair_id", "context", "response", "context_tokens", "response_tokens")
-WITHHELD = b"withheld"  # in an exported corpus's metadata: what replies must not say
+# In an exported corpus's metadata: what replies must not say, and which tokenizer made its tokens.
+WITHHELD, TOKENIZED_BY = b"withheld", b"tokenizer"
 Side = Literal["context", "response"]
 SIDES: tuple[Side, ...] = ("context", "response")
 

@@ -1,60 +1,71 @@
 """A model folder: all that a reply needs, and no pickle. docs/storage.md lists its files."""
 
-import json
 import shutil
-from dataclasses import asdict
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ml.errors import UserError
+from ml.manifest import Manifest, write_manifest
+from ml.phrases import Phrases
 from ml.retrieval.engines import PAIR_IDS, WHOOSH_FOLDER
+from ml.retrieval.prototypes import rebuild_prototypes
 from ml.settings import DecodingSettings
 from ml.systems import BASELINE_NETWORKS, PLUS_PARTS
+from ml.text import TOKENIZER
 
-FORMAT = 4
-MANIFEST = "model.json"
 PARTS = ("prototypes", "vocabulary", "editor", "matcher")
-_OTHER_PARTS = (*PLUS_PARTS, *BASELINE_NETWORKS)
+_ALL_PARTS = (*PARTS, *PLUS_PARTS, *BASELINE_NETWORKS)
 CHECKPOINTS = "checkpoints"  # inside a network's folder: its last epochs' weights
 RESUME_FILE = "checkpoint.safetensors"  # of a network that is still in training
 _TRAINED_ON = "trained_on.parquet"
-# Inside the parts: Whoosh's pickles, and the encoded corpus, held-out pairs included.
-_LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, "contexts.*", "responses.*")
+# Inside the parts: Whoosh's pickles, the encoded corpus with its held-out pairs, and litter.
+_LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, "contexts.*", "responses.*", ".*")
 
 
-def write_model_folder(folder: Path, parts: dict[str, Path], decoding: DecodingSettings) -> None:
-    """The baselines go in too, if they are among the parts."""
-    for name in parts.keys() & {*PARTS, *_OTHER_PARTS}:
+def _copy_parts(folder: Path, parts: dict[str, Path]) -> None:
+    for name in parts.keys() & {*_ALL_PARTS}:
         shutil.copytree(parts[name], folder / name, ignore=_LEFT_OUT)
-    manifest = {"format": FORMAT, "decoding": asdict(decoding)}
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=2))
 
 
-def read_model_folder(folder: Path) -> tuple[dict[str, Path], DecodingSettings]:
-    if missing := [name for name in (MANIFEST, *PARTS) if not (folder / name).exists()]:
-        raise UserError(
-            f"{folder} is not a model folder: it has no {missing[0]}. "
-            "Make one with `protoedit export model PATH`."
-        )
-    manifest = json.loads((folder / MANIFEST).read_bytes())
-    if manifest["format"] > FORMAT:
-        raise UserError(f"{folder} was made by a later release. Upgrade protoedit to open it.")
-    names = [name for name in (*PARTS, *_OTHER_PARTS) if (folder / name).exists()]
-    return {name: folder / name for name in names}, DecodingSettings(**manifest["decoding"])
+def write_model_folder(
+    folder: Path, parts: dict[str, Path], decoding: DecodingSettings, tokenizer: int = TOKENIZER
+) -> None:
+    """The baselines go in too, if they are among the parts."""
+    _copy_parts(folder, parts)
+    write_manifest(folder, decoding, tokenizer)
 
 
-def derive_model_folder(folder: Path, original: Path, replaced: dict[str, Path]) -> None:
-    """A copy of `original` with some parts replaced. It remembers what the weights learnt from."""
-    parts, decoding = read_model_folder(original)
+def read_model_folder(folder: Path) -> tuple[dict[str, Path], Manifest]:
+    manifest = Manifest.read(folder)
+    names = {name.partition("/")[0] for name in manifest.files}
+    return {name: folder / name for name in _ALL_PARTS if name in names}, manifest
+
+
+def derive_model_folder(
+    folder: Path, original: Path, replaced: dict[str, Path], withheld: Phrases | None = None
+) -> None:
+    """A copy of `original` with some parts replaced, and without the prototypes now `withheld`.
+
+    It remembers what the weights learnt from, and its prototypes get the tokens that they know.
+    """
+    before, manifest = read_model_folder(original)
+    parts, own = before | replaced, folder / "prototypes"
     vectors = parts.pop("vector_index", None)
-    write_model_folder(folder, parts | replaced, decoding)
+    retokenized = "prototypes" in replaced and manifest.tokenizer != TOKENIZER
+    tokenizer = manifest.tokenizer if retokenized else None
+    rebuilt = rebuild_prototypes(parts["prototypes"], own, tokenizer, withheld)
+    _copy_parts(
+        folder, {name: part for name, part in parts.items() if not (rebuilt and name == own.name)}
+    )
     if vectors:
         from ml.plus.vectors import build_vectors
 
-        build_vectors(parts | replaced, folder / vectors.name, (parts["prototypes"], vectors))
+        build_vectors(
+            parts | {"prototypes": own}, folder / vectors.name, (before["prototypes"], vectors)
+        )
     shutil.copyfile(_trained_on(original), folder / _TRAINED_ON)
+    write_manifest(folder, manifest.decoding, manifest.tokenizer)
 
 
 def seen_pair_ids(folder: Path) -> pa.Array:

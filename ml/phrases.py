@@ -21,11 +21,12 @@ _LETTER = rf"[[\p{{L}}\p{{N}}\p{{M}}]--[{_ONE_BY_ONE}]]"
 _WORD = rf"(?=[\p{{L}}\p{{N}}]){_LETTER}++(?:(?<=n)'t(?!{_LETTER}))?"  # "don't" holds no Don
 _SIGN = r"[$#+*%&@^=]"
 _SIGNS = rf"(?<=\p{{L}}){_SIGN}++|(?<!{_SIGN}){_SIGN}++(?=\p{{L}})|(?<![\w.])\.(?=\p{{L}})"
+_NO_TONOS = str.maketrans("άέήίόύώ", "αεηιουω")  # which Greek capitals drop
 _FIRST_ONE_BY_ONE = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 
 
 def _folded(text: str) -> str:
-    return fold(unicodedata.normalize("NFKC", text.translate(PLAIN_QUOTES)))
+    return fold(unicodedata.normalize("NFKC", text.translate(PLAIN_QUOTES))).translate(_NO_TONOS)
 
 
 def units(text: str) -> list[str]:

@@ -11,13 +11,14 @@ from ml.candidate import Candidate
 from ml.devices import choose_device
 from ml.errors import UserError
 from ml.model_folder import read_model_folder
+from ml.phrases import Phrases
 from ml.plus.confidence import Calibration
 from ml.plus.system import EditPlus
 from ml.proposer import Proposer
 from ml.retrieval.prototypes import Prototypes
 from ml.settings import DecodingSettings, RetrievalSettings
 from ml.systems import ABLATIONS, PLUS, SYSTEMS, System, default_system, system_named
-from ml.text import tokenize
+from ml.text import TOKENIZER, TOKENIZERS
 from ml.training.encoded import CASING
 from ml.writing import learn_casing, write
 
@@ -55,10 +56,13 @@ class Responder:
         retrieval: RetrievalSettings,
         device: str = "auto",
         seed: int | None = None,
+        tokenizer: int = TOKENIZER,
+        withheld: Phrases | None = None,
     ) -> None:
         """`parts` are those of a model folder; a system needs only the networks that it uses."""
         self.decoding, self.device = decoding, choose_device(device)
-        self.prototypes = Prototypes(parts["prototypes"], retrieval)
+        self._tokenize = TOKENIZERS[tokenizer]
+        self.prototypes = Prototypes(parts["prototypes"], retrieval, withheld)
         self.proposer = Proposer(parts, self.prototypes, decoding, self.device, seed)
         self.default_system, self._parts = default_system(parts), {*parts}
         if self.default_system == PLUS:
@@ -68,9 +72,20 @@ class Responder:
             self.casing = json.loads((parts["vocabulary"] / CASING).read_bytes())
 
     @classmethod
-    def load(cls, folder: str | Path, device: str = "auto", seed: int | None = None) -> Self:
-        """Open a model folder. A `seed` makes `cvae`, the one system that samples, repeatable."""
-        return cls(*read_model_folder(Path(folder)), RetrievalSettings(), device, seed)
+    def load(
+        cls,
+        folder: str | Path,
+        device: str = "auto",
+        seed: int | None = None,
+        withheld: Phrases | None = None,
+    ) -> Self:
+        """Open a model folder. A `seed` makes `cvae`, the one system that samples, repeatable.
+
+        What is `withheld` is kept out of the replies, beside what the folder itself withholds.
+        """
+        parts, manifest = read_model_folder(Path(folder))
+        settings = manifest.decoding, RetrievalSettings()
+        return cls(parts, *settings, device, seed, manifest.tokenizer, withheld)
 
     @property
     def systems(self) -> list[str]:
@@ -148,8 +163,8 @@ class Responder:
         return system
 
     def _plus_candidates(self, text: str, history: Sequence[str], top: int) -> list[Candidate]:
-        earlier = filter(None, map(_tokens, history[-MAX_HISTORY:]))
-        return self.plus.propose([*earlier, _tokens(text)], top)
+        earlier = filter(None, map(self._tokens, history[-MAX_HISTORY:]))
+        return self.plus.propose([*earlier, self._tokens(text)], top)
 
     def _papers_candidates(
         self, texts: Sequence[str], system: System, top: int
@@ -158,7 +173,7 @@ class Responder:
         # A baseline attends to the context, so there a batch of like lengths saves padding.
         window = size * (1 if system.retrieves else _BATCHES_SORTED)
         for start in range(0, len(texts), window):
-            contexts = [*map(_tokens, texts[start : start + window])]
+            contexts = [*map(self._tokens, texts[start : start + window])]
             order = sorted(range(len(contexts)), key=lambda place: contexts[place].count(" "))
             groups: dict[int, list[Candidate]] = {}
             for first in range(0, len(order), size):
@@ -173,7 +188,11 @@ class Responder:
         different: dict[str, Candidate] = {}
         for candidate in candidates:
             different.setdefault(candidate.tokens, candidate)
-        replies = [self._reply(text, each, system) for each in islice(different.values(), top)]
+        # As written too, since the spaces between tokens hide a phrase such as C++.
+        written = (self._reply(text, each, system) for each in different.values())
+        replies = [
+            *islice((r for r in written if not self.prototypes.withheld.match(r.reply)), top)
+        ]
         return replies or [self._fallback(system)]
 
     def _reply(self, message: str, candidate: Candidate, system: str) -> Reply:
@@ -182,7 +201,7 @@ class Responder:
             text = prototype.response
         elif prototype and system == PLUS:
             sources = [message[-MAX_CONTEXT_CHARACTERS:], prototype.response]
-            own = learn_casing(sources, [_tokens(message), prototype.response_tokens])
+            own = learn_casing(sources, [self._tokens(message), prototype.response_tokens])
             text = write(tokens.split(), self.casing | own)
         else:
             text = write(tokens.split(), self.casing)
@@ -200,6 +219,5 @@ class Responder:
         """It has no words, so a caller who overlooks `abstained` sends nothing doubtful."""
         return replace(best, reply="", prototype=None, inserted={}, deleted={}, abstained=True)
 
-
-def _tokens(text: str) -> str:
-    return " ".join(tokenize(text[-MAX_CONTEXT_CHARACTERS:])[-MAX_CONTEXT_TOKENS:])
+    def _tokens(self, text: str) -> str:
+        return " ".join(self._tokenize(text[-MAX_CONTEXT_CHARACTERS:])[-MAX_CONTEXT_TOKENS:])

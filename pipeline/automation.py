@@ -10,6 +10,7 @@ from assets.events import changed_freshness
 from assets.graph import Graph
 from assets.home import Home
 from assets.resources import HomeResource
+from assets.withholding import Request
 from ml.errors import UserError
 from pipeline import runner
 from pipeline.instance import sync_partitions
@@ -21,12 +22,12 @@ _ON = dg.DefaultSensorStatus.RUNNING
 
 @dg.op
 def refresh_prototypes(context: dg.OpExecutionContext, home: HomeResource) -> None:
-    runner.refresh(home.open(), context.instance)
+    runner.refresh(runner.finish_forgetting(home.open()), context.instance)
 
 
 @dg.op
 def build_what_is_stale(context: dg.OpExecutionContext, home: HomeResource) -> None:
-    runner.run(home.open(), instance=context.instance)
+    runner.run(runner.finish_forgetting(home.open()), instance=context.instance)
 
 
 @dg.job
@@ -56,7 +57,7 @@ def _reason_to_wait(home: Home, retraining: bool = False) -> str:
     if unsettled := unsettled_files(home):
         return f"Waiting for {', '.join(unsettled)}, which may still be being written."
     changed = graph.plan(graph.select([])) if retraining else graph.needs_refresh()
-    return "" if changed else _UNCHANGED
+    return "" if changed or Request.unfinished(home) else _UNCHANGED
 
 
 @dg.sensor(job=refresh, minimum_interval_seconds=_SECONDS, default_status=_ON)
@@ -69,7 +70,12 @@ def crawl_changes(
         sync_partitions(opened, context.instance)
         # Each state of the folder gets one try, so a bad file fails one run and not one a tick.
         graph = Graph(opened)
-        watched = file_states(opened), graph.settings.files, graph.withholding()
+        watched = (
+            file_states(opened),
+            graph.settings.files,
+            graph.withholding(),
+            Request.unfinished(opened),
+        )
         state = hashlib.sha256(repr(watched).encode()).hexdigest()
         if state == context.cursor:
             return dg.SkipReason(_UNCHANGED)

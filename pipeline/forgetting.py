@@ -1,29 +1,25 @@
 """The steps of `protoedit forget`. Each can be taken again, so a second run mends a first."""
 
+from collections.abc import Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from assets import forgetting, purging, registry
-from assets.forgetting import Held
+from assets.forgetting import Held, Mistaken
 from assets.graph import Graph
 from assets.home import Home
 from assets.store import Key
 from assets.tracking import NAMED_URI, mlflow_errors, use_mlflow
-from assets.withholding import Forgotten
+from assets.withholding import Forgotten, Request
 from ml.errors import UserError, unknown
-from ml.phrases import Phrases, units
+from ml.phrases import Phrases
+from ml.progress import log
 from pipeline import runner
 from pipeline.console import working
 from pipeline.instance import open_instance
 
 # Those that need no training. Each is rebuilt if the home has it.
 _REBUILT = ("corpus", "response_index", "context_index", "quadruples", "vocabulary", "search_index")
-
-
-class Request(NamedTuple):
-    pair_ids: list[str]
-    dialogues: list[str]
-    file: str | None
-    phrases: list[str]
 
 
 class Outcome(NamedTuple):
@@ -35,28 +31,51 @@ class Outcome(NamedTuple):
     versions_with_weights: list[int]
 
 
-@mlflow_errors()
-def forget(home: Home, request: Request, delete_versions: bool, dry_run: bool) -> Outcome:
+def forget(home: Home, request: Request, typed: Sequence[str], dry_run: bool) -> Outcome:
+    """`typed` are the request's phrases as they were given. It is in the home, unless a dry run."""
     with home.writing():
-        use_mlflow(home.path)
+        if not dry_run:
+            finish(home, but=request)
+        return _carry_out(home, request, typed, dry_run)
+
+
+def finish(home: Home, but: Request | None = None) -> None:
+    """Each that was cut short. One that fails again stays, and stops no other work."""
+    with home.writing():
+        for request in (each for each in Request.unfinished(home) if each != but):
+            log.info("finishing a `forget` that was cut short")
+            try:
+                _carry_out(home, request)
+                log.info("It is finished. `protoedit forget` says where the text remains.")
+            except UserError as error:
+                log.warning(f"It could not be finished. {error}")
+
+
+@mlflow_errors()
+def _carry_out(
+    home: Home, request: Request, typed: Sequence[str] = (), dry_run: bool = False
+) -> Outcome:
+    use_mlflow(home.path)
+    try:
         record = _with_request(home, request)
         with working("looking through the crawl files and the versions"):
             files = forgetting.held_by_files(Graph(home), record)
             record.pair_ids.update(each.pair_id for held in files.values() for each in held)
-            carriers = purging.carrying_versions(record)
+            carriers = purging.carrying_versions(home, record)
         held = [
             each for some in (*files.values(), *(c.prototypes for c in carriers)) for each in some
         ]
-        _require_matches(request.phrases, held, Forgotten.load(home).phrases)
-        removed, deleted = list[str](), list[int]()
-        if not dry_run:
-            record.save(home)
-            removed = _rebuild(home, record.phrases)
-            carriers = purging.carrying_versions(record, known=carriers)
-        for version in (each.version for each in carriers if delete_versions and not dry_run):
-            if not version.titles and (not NAMED_URI or version.origin.home == home.identity()):
-                registry.delete(version)
-                deleted.append(version.number)
+        _require_matches(request, typed, held, Forgotten.load(home).phrases)
+    except Mistaken:
+        request.discard(home)
+        raise
+    removed, deleted = list[str](), list[int]()
+    if not dry_run:
+        record.save(home)
+        removed = _rebuild(home, record.phrases)
+        carriers = purging.carrying_versions(home, record, known=carriers)
+        deleted = _delete(home, [each.version for each in carriers] * request.delete_versions)
+        request.discard(home)
     left = [each for each in carriers if each.version.number not in deleted]
     return Outcome(
         len(record.pair_ids),
@@ -72,43 +91,43 @@ def _with_request(home: Home, request: Request) -> Forgotten:
     """The home's record with the request added, and not yet saved."""
     record = Forgotten.load(home)
     if not (record.phrases or request.pair_ids or request.dialogues or request.phrases):
-        raise UserError("Name what to forget: pair ids, --dialogue or --phrase.")
+        raise Mistaken("Name what to forget: pair ids, --dialogue or --phrase.")
     for phrase in request.phrases:
-        if not units(phrase):
-            raise UserError(f"The phrase {phrase!r} has no word. Give the words to forget.")
-        record.phrases.add_phrase(phrase)
+        record.phrases |= Phrases.from_json(phrase)
     if not (request.pair_ids or request.dialogues):
         return record
     files = Graph(home).partitions["cleaned_pairs"]
     if request.file and request.file not in files:
-        raise unknown("crawl file", request.file, files)
+        raise Mistaken(*unknown("crawl file", request.file, files).args)
     runner.run(home, ["cleaned_pairs"])
     graph, ids = Graph(home), {each.lower() for each in request.pair_ids}
     places, found = forgetting.places_of_pairs(graph, ids)
     if missing := sorted(ids - found - record.pair_ids):
-        raise UserError(
+        raise Mistaken(
             f"No crawl file has a pair {missing[0]!r}. `protoedit search` shows pairs' ids; "
             "to forget a text, give it with --phrase."
         )
     for dialogue in request.dialogues:
         own = forgetting.places_of_dialogue(graph, dialogue, request.file)
         if not (own or dialogue in record.pair_ids):
-            raise UserError(f"No crawl file has a dialogue {dialogue!r}. Give its id, or a pair's.")
+            raise Mistaken(f"No crawl file has a dialogue {dialogue!r}. Give its id, or a pair's.")
         places |= {name: places.get(name, set()) | some for name, some in own.items()}
     forgetting.add_places(graph, places, record.phrases)
     return record
 
 
-def _require_matches(phrases: list[str], held: list[Held], before: Phrases) -> None:
+def _require_matches(
+    request: Request, typed: Sequence[str], held: list[Held], before: Phrases
+) -> None:
     """A mistyped phrase would make everything stale, and leave the real one in."""
-    for phrase in phrases:
-        (alone := Phrases()).add_phrase(phrase)
-        if not (
-            before.match(phrase) or any(alone.match(*form) for each in held for form in each.forms)
-        ):
-            raise UserError(
-                f"No crawl file or version holds {phrase!r}, so nothing was forgotten. "
-                "Check its spelling, or put it on the blocklist to keep it out of later files."
+    for stored, phrase in zip_longest(request.phrases, typed, fillvalue=""):
+        alone = Phrases.from_json(stored)
+        known = alone <= before or before.match(phrase)
+        if not (known or any(alone.match(*form) for each in held for form in each.forms)):
+            raise Mistaken(
+                f"No crawl file or version holds {repr(phrase) if phrase else 'its phrase'}, so nothing was "
+                "forgotten. Check its spelling, or put it on the blocklist to keep it out of "
+                "later files."
             )
 
 
@@ -125,6 +144,22 @@ def _rebuild(home: Home, phrases: Phrases) -> list[str]:
         removed = purging.purge_outputs(Graph(home))
         purging.purge_ratings(home, phrases)
         purging.purge_reports(Graph(home))
+        purging.purge_unregistered(home)
+        purging.purge_leftovers(home, phrases)
         with open_instance(home) as instance:
-            purging.purge_history(home, instance, phrases, removed)
+            purging.purge_history(Graph(home), instance, phrases)
     return removed
+
+
+def _delete(home: Home, versions: list[registry.Version]) -> list[int]:
+    """Those that nothing else needs. The newest go first, so a copy goes before its original."""
+    deleted = []
+    for version in reversed(versions):
+        if version.titles or (NAMED_URI and version.origin.home != home.identity()):
+            continue
+        if copies := ", ".join(registry.copies_of(version)):
+            log.warning(f"Version {version.number} stays until its copy {copies} is deleted.")
+        else:
+            registry.delete(version)
+            deleted.append(version.number)
+    return sorted(deleted)

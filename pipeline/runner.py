@@ -8,12 +8,22 @@ from assets.graph import Graph
 from assets.home import Home
 from assets.specs import INDEXES
 from assets.store import Key
+from assets.withholding import Request
 from ml.errors import UserError
 from ml.progress import log
 from pipeline.console import working
 
 if TYPE_CHECKING:
     from dagster import DagsterInstance
+
+
+def finish_forgetting(home: Home) -> Home:
+    """What everything that writes to a home does first."""
+    if Request.unfinished(home):
+        from pipeline import forgetting
+
+        forgetting.finish(home)
+    return home
 
 
 def run(

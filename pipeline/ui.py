@@ -94,7 +94,7 @@ def _is_listening(port: int) -> bool:
 def _running(
     home: Home, command: list[str], port: int, log_file: Path
 ) -> Iterator[subprocess.Popen]:
-    places = {"PROTOEDIT_HOME": str(home.path), "DAGSTER_HOME": str(home.dagster)}
+    places = {"PROTOEDIT_HOME": str(home.path), "DAGSTER_HOME": str(home.prepare_dagster())}
     with log_file.open("w") as file:
         server = subprocess.Popen(
             [sys.executable, "-m", *command, "--host", LOOPBACK, "--port", str(port)],

@@ -2,8 +2,8 @@
 # make-venv.sh PYTHON FOLDER. Debian ships the venv module's pip in a package of its own.
 set -eu
 
-"$1" -c 'import sys; sys.exit(sys.version_info < (3, 11))' || {
-    echo "protoedit needs Python 3.11. Name it, as in: make demo PYTHON=python3.11" >&2
+"$1" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' || {
+    echo "protoedit needs Python 3.11, 3.12 or 3.13. Name one, as in: make demo PYTHON=python3.11" >&2
     exit 1
 }
 if ! "$1" -c 'import ensurepip' 2> /dev/null; then

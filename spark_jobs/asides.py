@@ -2,6 +2,7 @@
 
 import html
 import re
+from itertools import pairwise
 
 _THINKING = "think|thinking|thought|reasoning|reflection|scratchpad|analysis|seed:think"
 _OPENS = rf"<(?:{_THINKING})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
@@ -14,7 +15,7 @@ _ANSWER_TAG = re.compile(r"</?(?:answer|output|response)>|<\|\w+\|>")
 # Where mail programs and help desks start the quoted mail, or the signature, in HTML.
 _HTML_REST = re.compile(
     r"""(?i)<\w+\s[^<>]{0,300}?\b(?:class|id)=["']?[^"'<>]{0,100}?"""
-    r"(?:gmail_quote|yahoo_quoted|freshdesk_quote|protonmail_quote|divRplyFwdMsg|appendonsend"
+    r"(?:(gmail_quote)|yahoo_quoted|freshdesk_quote|protonmail_quote|divRplyFwdMsg|appendonsend"
     r"|signature)"
 )
 _BLOCKQUOTE = re.compile(r"(?i)<(/?)blockquote\b[^<>]*+>")
@@ -22,7 +23,7 @@ _LINE_END = re.compile(r"(?i)(\r\n?|\n|<br\b[^<>]*+>|</(?:p|div|tr|li)>|(?=<(?:d
 _TAG = re.compile(r"</?[A-Za-z]\w*+(?:\s[^<>]*+|/)?>")
 
 _WROTE = (
-    r"wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|skrev|kirjoitti|napisał"
+    r"wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|geschreven|skrev|kirjoitti|napisał"
     r"|pisze|napsal|yazdı|írta|menulis|đã viết|написа|писал|пишет|έγραψε|كتب|כתב|写道|寫道|작성"
     r"|書きました|のメッセージ"
 )
@@ -37,13 +38,13 @@ _FLAT_REST = re.compile(
 )
 _FIELD = re.compile(r"\*{0,2}[^\W\d][\w ]{0,15}\*{0,2} ?[:：]")
 _FROM = re.compile(
-    r"(?i)\*{0,2}(?:From|Von|De|Da|Van|Fra|Från|Od|От|Kimden|发件人|寄件者|差出人|보낸 ?사람)\W{0,3}[:：]"
+    r"(?i)\*{0,2}(?:From|Von|De|Da|Van|Fra|Från|Od|От|Kimden|Lähettäjä|发件人|寄件者|差出人|보낸 ?사람)\W{0,3}[:：]"
 )
 _SENT = re.compile(
-    r"(?i)\W*(?:sent|subject|gesendet|envoy|enviad|inviato|verzonden|отправлено|发送时间|送信日時)"
+    r"(?i)\W*(?:sent|subject|skickat|sendt|lähetetty|wysłano|gesendet|envoy|enviad|inviato|verzonden|отправлено|发送时间|送信日時)"
 )
 _REST = re.compile(
-    r"(?i)--|__|_{20,}|##-.*-##|-{2,} ?(?:original|forwarded|urspr|weitergel|message |mensa[jg]e"
+    r"(?i)_{20,}|##-.*-##|-{2,} On .* wrote -{2,}|\w+から送信|-{2,} ?(?:original|forwarded|urspr|weitergel|message |mensa[jg]e"
     r"|messaggio|oorspr|исходн|пересыл|原始|元のメ|원본|(?:please )?reply above).*"
     r"|begin forwarded message:|get outlook for .*|(?:sent from|sent with|envoyé de(?:puis)?"
     r"|enviado d(?:esde|o)|inviato da|verzonden (?:vanaf|met)|отправлено с|von meinem|发自)"
@@ -64,6 +65,11 @@ _SIGN_OFF = re.compile(
 )
 _NAME = re.compile(r"[-–—~^]? ?(\w[\w.'’-]*)(?:[ ,|]{1,3}[\w.'’&@-]+){0,4}(?<![a-z]{2}\.)")
 _DASHED = re.compile(r"[-–—~^] ?\w")
+_POSTSCRIPT = re.compile(r"P\.? ?(?:P\.? ?)?S\b")
+_FULL_NAME = re.compile(r"[A-ZÀ-ÞА-Я][\w'’-]+(?: [A-ZÀ-ÞА-Я][\w'’.-]*){1,2}")
+_ON_A_CARD = re.compile(
+    r"(?i) \| |www\.|\w@\w|\d{3}[ .-]\d{3}|\b(?:ltd|inc|gmbh|support|manager|team)\b"
+)
 _SIGNATURE_LINES = 10
 
 
@@ -94,7 +100,9 @@ def _without_reasoning(text: str) -> str:
 
 
 def _without_quoted_html(text: str) -> str:
-    if rest := _HTML_REST.search(text):
+    last_quote = text.rfind("<blockquote")  # in Gmail's, the writer may answer between the quotes
+    rests = (rest for rest in _HTML_REST.finditer(text) if not rest[1] or rest.start() > last_quote)
+    if rest := next(rests, None):
         text = text[: rest.start()]
     kept, start, depth = list[str](), 0, 0
     for tag in _BLOCKQUOTE.finditer(text):
@@ -111,7 +119,8 @@ def _own_lines(text: str) -> str:
     if len(lines) < 2:
         return text
     own = _unquoted(lines)
-    own = own[: _signature_start([lines[at] for at in own])]
+    start = _signature_start([lines[at] for at in own])
+    own = own[:start] + [at for at in own[start:] if _POSTSCRIPT.match(lines[at])]
     for at in {*range(len(lines))} - {*own}:
         pieces[places[at]] = ""
     return "".join(pieces)
@@ -123,7 +132,7 @@ def _unquoted(lines: list[str]) -> list[int]:
     while at < len(lines):
         line = lines[at]
         fenced ^= line.count("```") % 2 == 1
-        if fenced:
+        if fenced or (line.startswith(">>> ") and len(own) == at):  # code, or Python's prompt
             own.append(at)
         elif line.startswith(">"):
             own += [at] * shown
@@ -161,11 +170,21 @@ def _starts_header(lines: list[str]) -> bool:
 
 
 def _signature_start(lines: list[str]) -> int:
-    for at, line in enumerate(lines[1:], 1):
-        if len(line) < 60 and (found := _SIGN_OFF.fullmatch(line)):
-            rest = lines[at + 1 :]
-            if found[1] or (0 < len(rest) <= _SIGNATURE_LINES and _is_name(rest[0])):
-                return at
+    fenced = False
+    for at, (before, line) in enumerate(pairwise(lines), 1):
+        fenced ^= before.count("```") % 2 == 1
+        if fenced or len(line) > 60:
+            continue
+        rest, found = lines[at + 1 : at + 2 + _SIGNATURE_LINES], _SIGN_OFF.fullmatch(line)
+        ends = 0 < len(rest) <= _SIGNATURE_LINES
+        if (found and (found[1] or (ends and _is_name(rest[0])))) or (
+            line in ("--", "__")
+            and (not rest or not rest[0][0].islower() and len(rest[0].split()) < 9)
+        ):
+            return at
+        is_card = ends and before.endswith((".", "!", "?")) and _FULL_NAME.fullmatch(line)
+        if is_card and _ON_A_CARD.search(" ".join(rest)) and all(len(each) < 70 for each in rest):
+            return at
     signed = len(lines) > 1 and _DASHED.match(lines[-1]) and _is_name(lines[-1])
     listed = signed and (_DASHED.match(lines[-2]) or lines[-2].endswith(":"))
     return len(lines) - bool(signed and not listed)

@@ -15,7 +15,7 @@ from pyspark.sql.pandas.types import from_arrow_schema
 from ml.corpus import PAIR_COLUMNS
 from spark_jobs.readers import RAW_PAIRS, PairFile
 from spark_jobs.screening import SCREENED, Rules, screen, tally
-from spark_jobs.session import read_parquet
+from spark_jobs.session import read_parquet, write_parquet
 
 STRETCH = 100  # pairs: a longer dialogue is split in stretches
 
@@ -52,7 +52,7 @@ def clean_file(spark: SparkSession, file: PairFile, rules: Rules, folder: Path) 
         for number, batch in enumerate(file.batches()):  # a part each, so every core gets some
             pq.write_table(pa.table(batch, schema=RAW_PAIRS), Path(scratch, f"{number}.parquet"))
         cleaned = clean_pairs(read_parquet(spark, [Path(scratch)]), rules)
-        cleaned.write.parquet(str(folder), mode="append")
+        write_parquet(cleaned, folder)
     counts = tally(
         ds.dataset(folder).to_batches(columns=["dropped", "context", "response"]), [file]
     )

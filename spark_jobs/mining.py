@@ -15,7 +15,7 @@ from ml.retrieval.engines import open_search
 from ml.retrieval.index import Index
 from ml.retrieval.mining import QUADRUPLES, mine, mine_by_context
 from ml.settings import MiningSettings, RetrievalSettings
-from spark_jobs.session import read_parquet, ship
+from spark_jobs.session import read_parquet, ship, write_parquet
 
 
 def mine_quadruples(
@@ -65,4 +65,4 @@ def build_quadruples(
     targets = with_rows(spark, corpus).where(F.col("split") != "test")
     queries = targets.select("row", F.col(f"{side}_tokens").alias("query"))
     quadruples = mine_quadruples(queries, ship(spark, index), side, mining, retrieval)
-    quadruples.write.parquet(str(folder), mode="append")
+    write_parquet(quadruples, folder)

@@ -6,7 +6,7 @@ from ml.text import KEY
 
 # Words that mean nothing else. They may be part of a longer one, as in "Startpasswort".
 _PASSWORD = (
-    r"pass[ -]?(?:wor[dt]|code|phrase)|passwd|kennwort|zugangscode|wachtwoord|mots? de passe"
+    r"pass?[ -]?(?:wor[dt]|code|phrase)|passwd|kennwort|zugangscode|wachtwoord|mots? de passe"
     r"|contrase[ñn]a|\bsenha|palavra[ -]passe|parola d'ordine|l[öo]senord|passord|adgangskode"
     r"|kodeord|salasan|has[łl]o|\bhesl[oa]|jelsz[óa]|lozink|[şs]ifre|\bparol[aă]|kata sandi"
     r"|kata laluan|mật khẩu|парол|κωδικ[όο]|סיסמ|كلمة ال(?:مرور|سر)|رمز عبور|گذرواژه|पासवर्ड"
@@ -19,9 +19,10 @@ _SHORT = (
 )
 _IS = (
     r"is|was|be|been|has|will|now|still|just|changed|reset|set|updated|to|ist|lautet|jetzt|es|era"
-    r"|ahora|est|sera|é|è|är|er|on|je|jest|adalah|là|это|теперь|هي|是|为|為|は|은|는|คือ"
+    r"|ahora|c'est|est|sera|é|è|är|er|on|je|jest|adalah|là|это|теперь|هي|是|为|為|は|은|는|คือ"
 )
-_LINK = rf"(?:[\s\"'“”„«»「」*`(\[:：=,–—>、-]|(?:{_IS})(?![a-z0-9])){{0,24}}+"
+_OF = r"(?: (?:for|del?|du|für)(?: the| la| my| your)? \w+(?= (?:is|ist|est?)\b|:))?"
+_LINK = rf"{_OF}(?:[\s\"'“”„«»「」*`(\[:：=,–—>、-]|(?:{_IS})(?![a-z0-9])){{0,24}}+"
 _VALUE = r"[^\s\"'“”„«»「」`(\[\u0e00-\u0eff\u3000-\u9fff\uac00-\ud7ff\uff00-\uff0f\uff1a-\uff1f]"
 
 _ENDING = r"(?:[^\W\d\u0e00-\ud7ff]{1,5}+\b)?"  # as in "şifreniz"
@@ -33,7 +34,7 @@ _PUNCTUATION = ".,;:?)]…*"
 _ORDINARY = re.compile(
     r"(?i:\d{1,4}\+?-?(?:[a-z]{1,2}|(?:char|digit|min|hour|day|bit|step|factor|time)[a-z]*))"
     r"|\d{1,4}([./:-])\d{1,2}(?:\1\d{1,4})?(?i:[ap]m)?|[$€£#][\d.,]+|\d+%|[/~].*/.*|.*<\w+>.*"
-    r"|(?i:(?:aes|sha|md|rsa|utf|wpa|tls|ssl|base|oauth|argon|pbkdf|fido)-?\d+[\w-]*)"
+    r"|(?i:(?:aes|sha|md|rsa|utf|wpa|tls|ssl|base|oauth|argon|pbkdf|fido)-?\d+[\w-]*|1password)"
 )
 _UNIT_AFTER = re.compile(r"(?i) (?:char|digit|time|day|bit|byte|people|yard|point)|[年位]")
 # What a password is for, as in "the password for Office365", and what merely stands near one.
@@ -45,6 +46,14 @@ _STATES = re.compile(
     r"(?i)(?:in)?(?:correct|valid)|required|wrong|none|null|empty|blank|unknown|expired|reset"
     r"|changed|optional|password|true|false|denied|failed|forgotten|protected|unchanged"
 )
+# What is said of a password, where it might itself stand: "the password is insecure".
+_QUALITY = re.compile(
+    r"(?i).{0,5}|\w+(?:ed|en|ing|ive|[ai]ble|ly|[ae]nt|al|ary|ory|ous|less|ic|er|est|ure|ate)"
+    r"|strong|secret|simple|unique|complex|enough|public|random|common|broken|\w+-\w+|safe|below"
+    r"|inside|online|ready|yours|something|anything|nothing|garbage|stupid|everywhere|somewhere"
+)
+_OPENS_QUOTE = re.compile(r"(?:.*[\w:：=] ?| )[\"“„«「`]")  # and does not close one, around the cue
+_QUOTED = re.compile(r"[^\"”“»」`]{4,60}(?=[\"”“»」`])")
 
 
 def _is_odd(value: str) -> bool:
@@ -58,6 +67,8 @@ def _given(text: str, start: int, certain: bool) -> tuple[int, int] | None:
     if not (found := _VALUE_AFTER.match(text, start)):
         return None
     link, value, rest = found[1], found[2].rstrip(_PUNCTUATION), text[found.end() :][:12]
+    if certain and _OPENS_QUOTE.fullmatch(link) and (quoted := _QUOTED.match(text, found.start(2))):
+        return None if _STATES.fullmatch(quoted[0]) else quoted.span()
     if len(value) < 3 or _ORDINARY.fullmatch(value):
         return None
     if value.isdigit():
@@ -67,11 +78,11 @@ def _given(text: str, start: int, certain: bool) -> tuple[int, int] | None:
         )
     elif _is_odd(value):
         is_one = len(value) > 3
-    else:  # a plain word must be set off: in quotes, alone after a colon, or with inner capitals
-        quoted = link[-1:] in [*"\"'“„«「`"]
-        alone = bool({*":：="} & {*link}) and (not rest or value != found[2])
+    else:  # a plain word must be set off: in quotes, by inner capitals, or by ending the sentence
+        told = {*":：="} & {*link} or (link == " is " and not _QUALITY.fullmatch(value))
+        alone = bool(told) and (not rest or found[2][len(value) :] in (".", ",", ";"))
         camel = bool(link.strip() and re.search(r"[a-z]{2}[A-Z][a-z]", value))
-        is_one = certain and len(value) > 3 and (quoted or alone or camel)
+        is_one = certain and len(value) > 3 and (link.endswith("'") or alone or camel)
     is_one = is_one and not _STATES.fullmatch(value)
     return (found.start(2), found.start(2) + len(value)) if is_one else None
 

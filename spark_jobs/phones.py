@@ -32,20 +32,23 @@ _THING = (
     r"order|ticket|case|invoice|tracking|ref(?:erence)?|booking|reservation|confirmation|serial"
     r"|transaction|receipt|shipment|parcel|package|item|part|model|product|issue|request|incident"
     r"|claim|rma|sku|bug|build|error|commande|facture|pedido|factura|ordine|bestellung|rechnung"
-    r"|auftrag|bestell|sendung|vorgang|zamówieni\w*|sipariş|заказ\w*|заявк\w*|тикет\w*|الطلب|طلبك"
+    r"|auftrag|bestell?|factuur|tilaus|pesanan|đơn hàng|הזמנה|ऑर्डर|พัสดุ|คำสั่งซื้อ|伝票|po|zip|sendung|vorgang|zamówieni\w*|sipariş|заказ\w*|заявк\w*|тикет\w*|الطلب|طلبك"
     r"|订单|訂單|工单|运单|快递|单|注文|予約|受付|追跡|チケット|주문|예약|송장"
 )
-_NUMBER_OF = r"(?:s?-?(?:number|nummer|numarası|n[ro]|id|code|号码?|號碼?|编号|番号|번호)\.?|#|№)"
+_NUMBER_OF = r"(?:s?-?(?:number|nummer|num[eé]ro|numara\w*|n[ro°º]|नंबर|id|code|号码?|號碼?|编号|番号|번호)\.?|#|№)"
 # "order number", "Bestellnummer" or "número de pedido": a number that is no phone's.
 _ID_NAME = (
     rf"(?<![a-z])(?:(?:{_THING}) ?{_NUMBER_OF}"
-    rf"|(?:n[uú]m[eé]ro?|номер|رقم)(?: \w{{1,7}}){{0,2}}? (?:{_THING}))(?![a-z])"
+    rf"|(?:n[uú]m[eé]ro?|n[°º]|nomor|mã|номер|رقم|מספר|เลข)(?: \w{{1,7}}){{0,2}}? ?(?:{_THING}))(?![a-z])"
 )
 _IS = r"(?:[\s:：=#?,、*\"'(-]|is|was|it's|will be|ist|lautet|es?t?|é|è|to|是|为|為|は|는|은){0,12}"
 _ANY_ID_NAME = re.compile(f"(?i){_ID_NAME}")
 _ID_BEFORE = re.compile(f"(?i){_ID_NAME}{_IS}$")
-_THING_BEFORE = re.compile(rf"(?i)(?:(?<![a-z])(?:{_THING})(?: is)?:?|(?<!\w)(?:id:?|#)) ?$")
-_PHONE_BEFORE = re.compile(r"(?i)(?:phone|cell|mobile|fax|tel|to order)\W*(?:id\W*)?$")
+_THING_BEFORE = re.compile(rf"(?i:(?<![a-z])(?:{_THING}|id)(?: is)?:?|#) ?$|\b[A-Z]{{2,5}}-$")
+_PHONE_BEFORE = re.compile(
+    r"(?i)(?:phone|cell|mob|mobile|fax|tel|ph|call|contact|help|support|my|(?:to|for|an?|any|your|the)"
+    r" (?:order|booking|reservation|issue|request|problem|claim|case|ticket|error)(?= ?:))\W*(?:id\W*)?$"
+)
 _AMOUNT_BEFORE = re.compile(r"(?i)(?:[$€£¥￥]|\b(?:usd|eur|gbp|rmb|rs\.?|isbn\S*)) ?$")
 _AMOUNT_AFTER = re.compile(
     r"(?i) ?(?:[%元万亿]|[$€£](?!\d)|美元|法郎|欧元|日元|英镑|港元|港币|平方|公里"
@@ -77,6 +80,7 @@ def _is_phone(written: str, announced: bool) -> bool:
         return phonenumbers.is_possible_number_string("+" + digits.removeprefix("00"), "US")
     # French numbers are written in pairs, as dates and scores are.
     in_pairs = sizes[1:] == [2] * 4 and (announced or digits[0] == "0" or sizes[0] == 1)
+    in_pairs |= sizes == [2] * 4 and announced  # and so are Danish and Norwegian ones
     if _DATES.fullmatch(written) and not (in_pairs and len({*re.findall(r"\D", written)}) == 1):
         return False
     if sizes[-3:] == [3, 3, 4] and groups[:-3] in ([], ["1"]):
@@ -95,8 +99,10 @@ def _is_phone(written: str, announced: bool) -> bool:
         return len(digits) <= 12
     if len(groups) == 1:
         return _is_listed(digits)
-    are_thousands = {*sizes[1:]} == {3} and ("." in written or groups[-1] == "000")
-    return len(digits) <= 12 and max(sizes) > 2 and not (are_thousands or sizes == [4, 4, 4])
+    are_thousands = {*sizes[1:]} == {3} and ("." in written or "000" in groups)
+    return (
+        len(digits) <= 12 and max(sizes) > 2 and not (are_thousands or sizes in ([4, 4, 4], [5, 4]))
+    )
 
 
 def _is_listed(digits: str) -> bool:
@@ -116,6 +122,12 @@ def _plain(written: str) -> str:
     return normal if normal.isascii() else re.sub(r"\d", lambda at: digits_of(at[0]), normal)
 
 
+def _names_an_id(before: str) -> bool:
+    """Whether these words, right before a number, say that it is an order's or the like."""
+    named = _ID_BEFORE.search(before) or _THING_BEFORE.search(before)
+    return bool(named and not _PHONE_BEFORE.search(before))
+
+
 def masked(found: re.Match[str]) -> str:
     """Other numbers may stand next to a phone's, so each run of parts is tried, longest first."""
     text, start, end = found.string, *found.span()
@@ -124,15 +136,12 @@ def masked(found: re.Match[str]) -> str:
     parts = found[0].split(" ")
     first = int(not parts[0])  # after a space
     before = text[max(start - 50, 0) : start + first]
-    if "+" not in found[0] and _ID_BEFORE.search(before):
+    if "+" not in found[0] and _names_an_id(before):
         return found[0]
     announced = before.endswith("@") or bool(
         _SAYS_PHONE.search(text) and _SAYS_PHONE.search(_ANY_ID_NAME.sub("", text))
     )
-    is_id = len(parts[first]) > 5 and parts[first].isdigit() and _THING_BEFORE.search(before)
-    first += bool(
-        _AMOUNT_BEFORE.search(before[-10:]) or (is_id and not _PHONE_BEFORE.search(before))
-    )
+    first += bool(_AMOUNT_BEFORE.search(before[-10:]))
     last = len(parts) - bool(_AMOUNT_AFTER.match(text, end))
     while first < last:
         for stop in range(min(last, first + _MOST_GROUPS), first, -1):

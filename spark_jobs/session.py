@@ -3,13 +3,13 @@
 import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
+import pyspark
 from py4j.protocol import Py4JJavaError
 from pyspark import SparkConf, SparkContext, SparkFiles
 from pyspark.errors import PySparkException, PySparkRuntimeError
@@ -18,26 +18,8 @@ from pyspark.sql import DataFrame, SparkSession
 
 from ml.errors import UserError
 from ml.progress import log
-from spark_jobs.settings import SparkSettings
-
-_LEAST_JAVA = 17
-
-
-def require_java() -> None:
-    """Spark's own message for a missing or old Java is only JAVA_GATEWAY_EXITED."""
-    home = os.environ.get("JAVA_HOME")
-    java = shutil.which(Path(home, "bin", "java") if home else "java")
-    found = f"JAVA_HOME ({home}) holds none" if home else "none is on the PATH"
-    if java:
-        said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr
-        version = re.search(r'version "(\d+)', said)
-        if version and int(version[1]) >= _LEAST_JAVA:
-            return
-        found = f"{java} is older or does not run"
-    raise UserError(
-        f"Spark needs Java {_LEAST_JAVA} or later, and {found}. Install it: "
-        "`apt-get install openjdk-17-jre-headless` on Debian, `brew install openjdk@17` on macOS."
-    )
+from spark_jobs.java import require_java
+from spark_jobs.settings import SPARK_FILES, SparkSettings
 
 
 @contextmanager
@@ -63,6 +45,7 @@ def _failure(cause: str, settings: SparkSettings, log_file: Path) -> UserError:
 
 def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
     require_java()
+    _use_own_spark(settings)
     log.info("starting Spark")
     config = {
         "spark.master": settings.master,
@@ -71,12 +54,17 @@ def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.parquet.compression.codec": "zstd",
+        # Or it is looked for in the cluster's default file system.
+        "spark.sql.warehouse.dir": location(log_file.with_name(SPARK_FILES) / "warehouse"),
         # A worker must not import a user's own ml/ or pipeline.py from the current folder.
         "spark.executorEnv.PYTHONSAFEPATH": "1",
     }
     if re.match(r"local|spark://(localhost|127\.0\.0\.1):", settings.master):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ["PYSPARK_PYTHON"] = sys.executable
+    # Shuffled pairs stay in the home, where `forget` finds a killed run's. A comma would part the path.
+    if re.match(r"local\b(?!-)", settings.master) and "," not in str(log_file):
+        config["spark.local.dir"] = str(log_file.with_name(SPARK_FILES))
     conf = SparkConf().setAll(list(config.items()))
     try:
         with log_file.open("w") as file:
@@ -85,6 +73,16 @@ def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
         said = [line for line in log_file.read_text().splitlines() if not line.startswith("\t")]
         raise _failure("".join(said[-1:]), settings, log_file) from None
     return SparkSession(SparkContext(conf=conf, gateway=gateway))
+
+
+def _use_own_spark(settings: SparkSettings) -> None:
+    """pyspark starts whatever SPARK_HOME holds, and can only talk to its own version."""
+    other, own = os.environ.get("SPARK_HOME"), Path(pyspark.__file__).parent
+    fits = other and any(Path(other).glob(f"jars/spark-core_*-{pyspark.__version__}.jar"))
+    if other is not None and not fits and (own / "jars").is_dir():
+        os.environ["SPARK_HOME"] = str(own)
+        if not settings.master.startswith("local"):  # its settings are the cluster's
+            os.environ.setdefault("SPARK_CONF_DIR", str(Path(other, "conf")))
 
 
 def stop_spark() -> None:
@@ -108,6 +106,15 @@ def ship(spark: SparkSession, folder: Path) -> str:
     return f"{name}/{folder.name}"
 
 
+def location(path: Path) -> str:
+    """With its scheme, since a cluster has a file system of its own. Hadoop takes no escapes."""
+    return f"file://{path.absolute()}"
+
+
 def read_parquet(spark: SparkSession, paths: Iterable[Path]) -> DataFrame:
-    """Spark reads a path as a pattern, so the characters of a pattern are escaped."""
-    return spark.read.parquet(*(re.sub(r"[\\*?\[\]{}]", r"\\\g<0>", str(path)) for path in paths))
+    """Spark would read a path as a pattern, and then not find one with a bracket or a colon."""
+    return spark.read.option("__globPaths__", "false").parquet(*map(location, paths))
+
+
+def write_parquet(table: DataFrame, folder: Path) -> None:
+    table.write.parquet(location(folder), mode="append")

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ml.errors import UserError
 from ml.settings import Section, setting
 
+SPARK_FILES = ".spark"  # beside its log: the folder of its temporary files
 NO_COLUMN = "none"  # for the dialogue, the time or the label
 
 

@@ -7,7 +7,7 @@ from pyspark.sql import functions as F
 
 from ml.corpus import PAIR_COLUMNS, SPLITS, Corpus
 from ml.errors import UserError
-from spark_jobs.session import read_parquet
+from spark_jobs.session import read_parquet, write_parquet
 from spark_jobs.settings import CorpusSettings
 
 _MAX_GROWN_SHARE = 0.1
@@ -41,7 +41,7 @@ def build_corpus(
 ) -> Corpus:
     """`kept` is how many pairs the `cleaned` folders hold, duplicates included."""
     pairs = split_pairs(read_parquet(spark, cleaned), *held_out_shares(settings, kept))
-    pairs.write.parquet(str(folder), mode="append")
+    write_parquet(pairs, folder)
     corpus = Corpus(folder)
     if not all(corpus.sizes.values()):
         sizes = ", ".join(f"{size:,} {split}" for split, size in corpus.sizes.items())

@@ -92,7 +92,8 @@ class EditPlus:
             return []
         near = self.vectors.nearest(query, self.plan.near)
         rows = np.concatenate([matching[: self.plan.matching], near])
-        return [*map(self.prototypes.take(rows).__getitem__, rows.tolist())]
+        pairs = self.prototypes.take(rows)
+        return [pairs[row] for row in rows.tolist() if row in pairs]
 
     def _may_say(self, tokens: str) -> bool:
         """A name from the message, or two spans side by side, can make what no prototype holds."""

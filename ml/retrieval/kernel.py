@@ -10,6 +10,7 @@ import numpy as np
 from numba import njit
 
 from ml.retrieval import lanes
+from ml.retrieval.compiling import compiled
 from ml.retrieval.postings import BLOCK, CHUNK, STEPS, Postings
 
 GROUP = 4096  # queries that scan a block in turn, while it is in cache
@@ -135,7 +136,7 @@ def _scan_block(index: Postings, block: int, rows: int, work: _Scratch, hits: np
     _score(index, work, waiting, hits)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def top_k(
     index: Postings, terms: np.ndarray, offsets: np.ndarray, k: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -183,7 +184,7 @@ def top_k(
     return (_LAST - (ranked & _LAST)).astype(np.int32), scores
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def jaccard(
     index: Postings, terms: np.ndarray, offsets: np.ndarray, sentences: np.ndarray
 ) -> np.ndarray:

@@ -9,10 +9,10 @@ one length. What a repeated term scores beyond it goes to a second row, or to th
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ml.ragged import Ragged, offsets_of
 from ml.retrieval import bm25, lanes
+from ml.retrieval.compiling import compiled
 
 CHUNK = lanes.WIDTH  # documents: a vector holds a byte for each
 BLOCK = CHUNK * lanes.WIDTH  # documents: a vector holds a byte for each of their chunks
@@ -88,7 +88,7 @@ def _sample_first(documents: int) -> np.ndarray:
     return order
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _survey(
     values: np.ndarray, offsets: np.ndarray, searchable: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -113,7 +113,7 @@ def _survey(
     return lengths, holding, keys
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _equal_runs(values: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> np.ndarray:
     """The offsets, into `order`, of each run of equal sentences."""
     starts, before = np.ones(len(order) + 1, np.bool_), values[:0]
@@ -124,7 +124,7 @@ def _equal_runs(values: np.ndarray, offsets: np.ndarray, order: np.ndarray) -> n
     return np.flatnonzero(starts)
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def distinct(
     values: np.ndarray, offsets: np.ndarray, rows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -149,7 +149,7 @@ def distinct(
     return kept[:end], counts[:end], new_offsets
 
 
-@njit(cache=True, nogil=True)
+@compiled
 def _invert(
     offsets: np.ndarray,
     terms: np.ndarray,

@@ -1,23 +1,27 @@
 """The pairs that replies start from, with the index of their contexts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet as pq
 
-from ml.corpus import PAIR_COLUMNS, Corpus, has_masked_response, regrouped
+from ml.corpus import PAIR_COLUMNS, SIDES, Corpus, has_masked_response, regrouped
 from ml.errors import UserError
 from ml.phrases import Phrases
 from ml.retrieval.engines import build_index, open_search
 from ml.retrieval.index import Index
 from ml.settings import RetrievalSettings
+from ml.text import TOKENIZERS, Tokenizer
 
 _PAIRS, _WITHHELD = "pairs.arrow", "withheld.json"
 BATCH = 2**20  # pairs
 _COMMONEST = b"commonest_response"
+_DEEPER = 10  # times as many pairs are searched for, where some may be withheld
 
 
 @dataclass(frozen=True)
@@ -54,35 +58,96 @@ def stored_pairs(folder: Path) -> pa.Table:
     return pa.ipc.open_file(pa.memory_map(str(folder / _PAIRS))).read_all()
 
 
+def stored_withheld(folder: Path) -> Phrases:
+    """Model folders of formats 1 and 2 have another index, and withhold nothing."""
+    if not Index.is_current(folder):
+        return Phrases()
+    return Phrases.from_json((folder / _WITHHELD).read_bytes())
+
+
+def matching_rows(pairs: pa.Table, phrases: Phrases) -> Iterator[int]:
+    sides = (batch.to_pydict().values() for batch in pairs.select(SIDES).to_batches(100_000))
+    texts = (pair for columns in sides for pair in zip(*columns, strict=True))
+    return (row for row, pair in enumerate(texts) if phrases.match(*pair))
+
+
+def _retokenized(pairs: pa.Table, tokenize: Tokenizer) -> pa.Table:
+    """Every tokenizer gives the same tokens for ASCII."""
+    for side in SIDES:
+        name, other = f"{side}_tokens", pc.invert(pc.string_is_ascii(pairs[side])).combine_chunks()
+        tokens = [" ".join(tokenize(text)) for text in pairs[side].filter(other).to_pylist()]
+        column = pairs[name].combine_chunks()
+        column = pc.replace_with_mask(column, other, pa.array(tokens, column.type))
+        pairs = pairs.set_column(pairs.column_names.index(name), name, column)
+    return pairs
+
+
+def rebuild_prototypes(
+    original: Path, folder: Path, tokenizer: int | None, withheld: Phrases | None
+) -> bool:
+    """Without what is `withheld`, or with another tokenizer's tokens. False if a copy would do."""
+    pairs, stored = stored_pairs(original), stored_withheld(original)
+    changed = not Index.is_current(original)
+    if withheld and not withheld <= stored:
+        kept = np.ones(len(pairs), bool)
+        kept[[*matching_rows(pairs, withheld)]] = False
+        if not kept.any():
+            raise UserError("Every prototype of this model is blocked or forgotten. Use another.")
+        pairs, stored, changed = pairs.filter(kept), stored | withheld, True
+    if tokenizer:
+        before, pairs = pairs, _retokenized(pairs, TOKENIZERS[tokenizer])
+        changed = changed or not pairs.equals(before)
+    if changed:
+        folder.mkdir(parents=True)
+        pq.write_table(
+            pairs.append_column("split", pa.repeat("train", len(pairs))),
+            corpus := folder / "corpus.parquet",
+        )
+        build_prototypes(Corpus(corpus), RetrievalSettings(), folder, stored)
+        corpus.unlink()
+    return changed
+
+
 class Prototypes:
-    def __init__(self, folder: Path, settings: RetrievalSettings) -> None:
-        self.pairs = stored_pairs(folder)
-        self.commonest_response = self.pairs.schema.metadata[_COMMONEST].decode()
+    def __init__(
+        self, folder: Path, settings: RetrievalSettings, withheld: Phrases | None = None
+    ) -> None:
+        """What is `withheld` is never found, though the pairs were stored before it was."""
+        self.pairs, self.withheld = stored_pairs(folder), stored_withheld(folder)
         if Index.is_current(folder):
             self.search = open_search(folder, "context", settings)
-            self.withheld = Phrases.from_json((folder / _WITHHELD).read_bytes())
-        else:  # model folders of formats 1 and 2 have another layout, and withhold nothing
+        else:
             self.search = Index.build(self.pairs["context_tokens"]).search
-            self.withheld = Phrases()
+        self._since = withheld if withheld and not withheld <= self.withheld else Phrases()
+        self._is_withheld = lru_cache(2**16)(self._since.match)
+        self.withheld |= self._since
+        commonest = self.pairs.schema.metadata[_COMMONEST].decode()
+        self.commonest_response = "" if self._since.match(commonest) else commonest
 
     def find(self, contexts: Sequence[str], k: int) -> list[list[Prototype]]:
         """For each tokenised context, up to `k` pairs with a context like it, best first."""
-        hits = self.search(contexts, k)
+        hits = self.search(contexts, k * _DEEPER if self._since else k)
         pairs = self.take(hits.rows[hits.rows >= 0])
         return [
             [
                 Prototype(**pairs[row], score=score)
                 for row, score in zip(*found, strict=True)
-                if row >= 0
-            ]
+                if row in pairs
+            ][:k]
             for found in zip(hits.rows.tolist(), hits.scores.tolist(), strict=True)
         ]
 
     def take(self, rows: np.ndarray) -> dict[int, dict[str, str]]:
-        """Batch by batch, because a table's own `take` would first join them."""
+        """Those that are not withheld. Batch by batch, since a table's `take` would join them."""
         pairs, start = dict[int, dict[str, str]](), 0
         for batch in self.pairs.to_batches():
             if len(own := rows[(rows >= start) & (rows < start + len(batch))]):
                 pairs.update(zip(own.tolist(), batch.take(own - start).to_pylist(), strict=True))
             start += len(batch)
-        return pairs
+        if not self._since:
+            return pairs
+        return {
+            row: pair
+            for row, pair in pairs.items()
+            if not self._is_withheld(pair["context"], pair["response"])
+        }

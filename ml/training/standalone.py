@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ml.atomic import atomic, require_unused
-from ml.corpus import PAIR_COLUMNS, SPLITS, WITHHELD, Corpus, has_masked_response
+from ml.corpus import PAIR_COLUMNS, SPLITS, TOKENIZED_BY, WITHHELD, Corpus, has_masked_response
 from ml.errors import UserError
 from ml.model_folder import PARTS, write_model_folder
 from ml.phrases import Phrases
@@ -82,8 +82,8 @@ def train_model_folder(
         parts = {name: Path(scratch) / name for name in (*PARTS, *PLUS_PARTS, *extras)}
         corpus = _in_split_order(corpus_file, Path(scratch))
         quadruples = _quadruples(corpus, quadruples_file, mining)
-        stored = (pq.read_schema(corpus_file).metadata or {}).get(WITHHELD)
-        withheld = Phrases.from_json(stored) if stored else None
+        stored = pq.read_schema(corpus_file).metadata or {}
+        withheld = Phrases.from_json(stored[WITHHELD]) if WITHHELD in stored else None
         build_prototypes(corpus, RetrievalSettings(), parts["prototypes"], withheld)
         encoded = EncodedCorpus.build(corpus, model.words, parts["vocabulary"])
 
@@ -101,5 +101,5 @@ def train_model_folder(
         measures["calibration"] = calibrate(
             parts, corpus, parts["calibration"], MOST_PAIRS, training.device
         )
-        write_model_folder(draft, parts, decoding)
+        write_model_folder(draft, parts, decoding, int(stored.get(TOKENIZED_BY, 1)))
     return json.dumps(measures, indent=2)

@@ -62,22 +62,24 @@ def reply(
 
 
 def _responder(home: Path | None, model: str | None, system: str | None) -> "Responder":
+    from assets.home import Home
+    from assets.withholding import all_withheld
     from ml.responder import Responder
 
-    if model and not model.startswith("models:/"):
-        return Responder.load(model)
     if not model:
         from assets.answering import latest_responder
         from assets.graph import Graph
-        from assets.home import Home
 
         return latest_responder(Graph(Home.open(home)), system)
+    withheld = all_withheld(opened := Home.find(home))
+    if not model.startswith("models:/"):
+        return Responder.load(model, withheld=withheld)
     from assets.registry import downloaded
     from assets.tracking import use_mlflow
 
     use_mlflow(home)
-    with downloaded(model) as folder:
-        return Responder.load(folder)
+    with downloaded(model, opened) as folder:
+        return Responder.load(folder, withheld=withheld)
 
 
 def _waiting_lines() -> Iterator[list[str]]:
@@ -131,11 +133,16 @@ def search(
     """
     from assets.graph import Graph
     from assets.home import Home
+    from assets.withholding import all_withheld
     from ml.retrieval.whoosh_index import WhooshIndex
 
-    found = WhooshIndex(Graph(Home.open(home)).latest("search_index").folder).find(
-        query, top, plain
-    )
+    graph = Graph(Home.open(home))
+    index, withheld = WhooshIndex(graph.latest("search_index").folder), all_withheld(graph.home)
+    found = [
+        pair
+        for pair in index.find(query, top, plain)
+        if not withheld.match(pair.context, pair.response)
+    ]
     if not found:
         log.info("No pair matches.")
     for pair in found:

@@ -60,7 +60,7 @@ def run(
     if overrides:
         save_overrides(opened, overrides)
     flags = ["--all"] * everything + ["--ablations"] * ablations
-    runner.run(opened, assets or (), flags)
+    runner.run(runner.finish_forgetting(opened), assets or (), flags)
 
 
 def refresh(home: HomeOption = None) -> None:
@@ -71,7 +71,7 @@ def refresh(home: HomeOption = None) -> None:
     from assets.home import Home
     from pipeline import runner
 
-    runner.refresh(Home.open(home))
+    runner.refresh(runner.finish_forgetting(Home.open(home)))
 
 
 def backfill(
@@ -99,7 +99,7 @@ def backfill(
     from assets.home import Home
     from pipeline import backfills, runner
 
-    graph = Graph(Home.open(home))
+    graph = Graph(runner.finish_forgetting(Home.open(home)))
     keys = backfills.named(graph, asset, first, last, patterns or ())
     if missing or failed:
         keys = backfills.wanting(graph, keys, missing, failed)
@@ -114,12 +114,19 @@ def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
 
     Example: protoedit status --json
     """
-    from assets.graph import Graph
+    from assets.graph import Graph, Status
     from assets.home import Home
     from assets.specs import ASSETS
+    from assets.withholding import Request
 
     graph = Graph(Home.open(home))
     statuses = {asset: graph.asset_status(asset) for asset in ASSETS}
+    if Request.unfinished(graph.home):
+        why = "it was interrupted, and is unfinished; the next command that writes finishes it"
+        busy = graph.home.is_being_written()
+        statuses["forget"] = Status(
+            "stale", "it is unfinished, and the home is being written to" if busy else why
+        )
     if as_json:
         print_json(
             {asset: {"status": state, "why": why} for asset, (state, why) in statuses.items()}

@@ -56,12 +56,12 @@ def inspect(
     Example: protoedit inspect logs.csv --context-column customer --response-column agent
     """
     from assets.graph import Graph
-    from assets.home import Home, home_path
+    from assets.home import Home
     from spark_jobs import inspecting
     from spark_jobs.readers import open_files
     from spark_jobs.screening import Rules
 
-    graph = Graph(Home.open(home)) if home or Home(home_path()).settings_file.exists() else None
+    graph = Graph(opened) if (opened := Home.find(home)) else None
     rules, words = (
         (graph.rules(), graph.settings.model.words) if graph else (Rules(), ModelSettings.words)
     )
@@ -113,8 +113,9 @@ def add(
     """
     from assets.crawl import add_files
     from assets.home import Home
+    from pipeline.runner import finish_forgetting
 
-    opened = Home.open(home)
+    opened = finish_forgetting(Home.open(home))
     columns = context_column, response_column, dialogue_column, text_column, speaker_column
     options = ReadOptions(file_format, encoding, *columns, time_column, role, label_column)
     with working("reading"):

@@ -38,12 +38,15 @@ def forget(
     Example: protoedit forget --phrase "12 Elm Street" --delete-versions
     """
     from assets.home import Home
+    from assets.withholding import Request, hashed
 
-    opened = Home.open(home)
+    opened, typed = Home.open(home), phrases or []
+    request = Request(pair_ids or [], dialogues or [], file, hashed(opened, typed), delete_versions)
+    if not dry_run:  # before anything slow, so that no interruption loses it
+        request.save(opened)
     from pipeline import forgetting
 
-    request = forgetting.Request(pair_ids or [], dialogues or [], file, phrases or [])
-    found = forgetting.forget(opened, request, delete_versions, dry_run)
+    found = forgetting.forget(opened, request, typed, dry_run)
     if as_json:
         print_json(found._asdict())
         return

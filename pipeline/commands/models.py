@@ -76,11 +76,18 @@ def promote(version: VersionArgument, home: HomeOption = None) -> None:
     Example: protoedit models promote challenger
     """
     from assets import registry
+    from assets.home import Home
+    from assets.versions import within_lists
+    from pipeline.runner import finish_forgetting
 
+    if opened := Home.find(home):
+        finish_forgetting(opened)
     with _registry(home):
-        chosen = registry.find(version)
+        named = registry.find(version)
         before = [each.number for each in registry.versions() if registry.CHAMPION in each.aliases]
-        registry.promote(chosen)
+        registry.promote(chosen := within_lists(opened, named) if opened else named)
+    if chosen.number != named.number:
+        log.info(f"Version {chosen.number} is {named.number} without what is blocked or forgotten.")
     undo = "".join(
         f" `protoedit models promote {n}` goes back." for n in before if n != chosen.number
     )
@@ -95,8 +102,9 @@ def compare(version: VersionArgument = "challenger", home: HomeOption = None) ->
     from assets import registry
     from assets.graph import Graph
     from assets.home import Home
+    from pipeline.runner import finish_forgetting
 
-    with (opened := Home.open(home)).writing(), _registry(home):
+    with (opened := finish_forgetting(Home.open(home))).writing(), _registry(home):
         _compare(Graph(opened), registry.find(version))
     list_(home)
 
@@ -145,9 +153,10 @@ def register(home: HomeOption = None, editor: Epoch = None, matcher: Epoch = Non
     from assets.graph import Graph
     from assets.home import Home
     from assets.versions import register_checkpoints
+    from pipeline.runner import finish_forgetting
 
     epochs = {name: n for name, n in (("editor", editor), ("matcher", matcher)) if n is not None}
-    with (opened := Home.open(home)).writing(), _registry(home):
+    with (opened := finish_forgetting(Home.open(home))).writing(), _registry(home):
         with working("registering"):
             made = register_checkpoints(graph := Graph(opened), epochs)
         log.info(f"Registered {made.uri} as the {made.aliases[0]}.")

@@ -30,9 +30,12 @@ def export(
     from assets.graph import Graph
     from assets.home import Home
     from assets.ratings import export_sheets
+    from pipeline.runner import finish_forgetting
 
     with working("writing sheets"):
-        rows = export_sheets(Graph(Home.open(home)), folder, kind, systems or (), contexts, raters)
+        rows = export_sheets(
+            Graph(finish_forgetting(Home.open(home))), folder, kind, systems or (), contexts, raters
+        )
     log.info(f"Wrote {folder}: {rows:,} rows for each rater. Next: `protoedit rate import`.")
 
 
@@ -49,8 +52,9 @@ def import_(
     from assets.ratings import import_sheets
     from assets.store import Key
     from pipeline import runner
+    from pipeline.runner import finish_forgetting
 
-    opened = Home.open(home)
+    opened = finish_forgetting(Home.open(home))
     # Hidden files, and the lock files of open workbooks, are no sheets.
     files = [
         file

@@ -1,11 +1,14 @@
-"""The model that is being served, which changes when its alias moves."""
+"""The model that is being served, which changes when its alias moves or the home's lists do."""
 
 import threading
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+from assets.home import Home
+from assets.withholding import all_withheld
 from ml.errors import UserError
+from ml.phrases import Phrases
 from ml.progress import log
 from ml.responder import Responder
 
@@ -19,17 +22,16 @@ class Served(NamedTuple):
 
 class Follower:
     def __init__(self, home: Path | None, model: str) -> None:
-        self.model = model
+        self.model, self.home = model, Home.find(home)
         if not model.startswith("models:/"):
-            self.served = _warmed(Responder.load(model), None)
-            return
-        from assets.tracking import mlflow_errors, use_mlflow
+            self.served = self._load(None, all_withheld(self.home))
+        else:
+            from assets.tracking import mlflow_errors, use_mlflow
 
-        with mlflow_errors():
-            use_mlflow(home)
-            self.served = self._load(self._resolve())
-        if "@" in model:
-            threading.Thread(target=self._follow, daemon=True).start()
+            with mlflow_errors():
+                use_mlflow(home)
+                self.served = self._load(self._resolve(), all_withheld(self.home))
+        threading.Thread(target=self._follow, daemon=True).start()
 
     def _resolve(self) -> int:
         from mlflow import MlflowClient, MlflowException
@@ -49,12 +51,20 @@ class Follower:
                 "or see `protoedit models list`."
             ) from error
 
-    def _load(self, version: int) -> Served:
-        from assets.registry import downloaded
+    def _load(self, version: int | None, withheld: Phrases) -> Served:
+        if version is None:
+            responder = Responder.load(self.model, withheld=withheld)
+        else:
+            from assets.registry import downloaded
 
-        name = self.model.partition("@")[0]
-        with downloaded(f"{name}/{version}" if "@" in self.model else self.model) as folder:
-            return _warmed(Responder.load(folder), version)
+            name = self.model.partition("@")[0]
+            with downloaded(
+                f"{name}/{version}" if "@" in self.model else name, self.home
+            ) as folder:
+                responder = Responder.load(folder, withheld=withheld)
+        responder.reply(responder.prototypes.pairs["context"][0].as_py())
+        self.withheld = withheld
+        return Served(responder, version)
 
     def _follow(self) -> None:
         """The old model answers until the new one has answered once, and for good if it cannot."""
@@ -62,16 +72,17 @@ class Follower:
         while True:
             time.sleep(_POLL_SECONDS * 2 ** min(failures, 5))
             try:
-                if (version := self._resolve()) != self.served.version:
-                    self.served = self._load(version)
-                    log.info(f"now serving version {version}")
+                served = self.served.version
+                version, withheld = served and self._resolve(), all_withheld(self.home)
+                if version != served or withheld != self.withheld:
+                    self.served = self._load(version, withheld)
+                    log.info(
+                        f"now serving version {version}"
+                        if version != served
+                        else "now following the home's new lists"
+                    )
                 failures = 0
             except Exception as error:
                 if not failures:
                     log.warning(f"Still serving version {self.served.version}: {error}")
                 failures += 1
-
-
-def _warmed(responder: Responder, version: int | None) -> Served:
-    responder.reply(responder.prototypes.pairs["context"][0].as_py())
-    return Served(responder, version)

@@ -93,7 +93,8 @@ class Header:
         """Of one of a dialogue's turns."""
         places = self._find(*_TURN, "id", "parent", "time")
         if "time" not in places and self.options.time_column != NO_COLUMN:
-            places |= {"time": at for at, name in enumerate(self.names) if names_an_order(name)}
+            times = [at for at, name in enumerate(self.names) if names_an_order(name)]
+            places |= {"time": times[0]} if len(times) == 1 else {}
         return self._layout("messages", places)._replace(others=[]) if "text" in places else None
 
     def is_unplaced_turn(self) -> bool:

@@ -41,6 +41,9 @@ SAID = "It arrives on Friday."
         "<p>{}</p><p>Cheers,<br>Bo Example</p>",
         "{}\n\nSent from my iPhone",
         "{}\n- Bo",
+        "{}\n\nBo Example\nHead of Sales | Example Ltd\nM: +44 7700 900123",
+        "{}\n\n---- On Mon, 02 Mar 2026 09:00:00 +0100 Pia wrote ----\nLost?",
+        '<div class="gmail_quote">On Mon, Pia wrote:<blockquote>Lost?</blockquote>{}</div>',
     ],
     ids=lambda frame: frame[:40],
 )
@@ -66,6 +69,10 @@ def test_only_what_was_said_stays(frame):
 )
 def test_what_only_looks_like_an_aside_stays(text):
     assert without_asides(text) == text
+
+
+def test_a_postscript_stays():
+    assert Rules().cleaned("Yes.\n\nRegards,\nBo\n\nP.S. Bring keys.") == "Yes. P.S. Bring keys."
 
 
 def test_reasoning_that_was_cut_off_leaves_nothing():

@@ -121,6 +121,7 @@ def test_details_are_masked(kind, detail, frame):
         ("wa.me/447700900123 or @447700900123", "wa.me/<phone> or @<phone>"),
         ("Order number 48213907: call 5550 1423", "Order number 48213907: call <phone>"),
         ("To order: 4152550134", "To order: <phone>"),
+        ("For any issue: 415-555-0134", "For any issue: <phone>"),
         ("phone # 4152550134", "phone # <phone>"),
         ("My number is 48213907", "My number is <phone>"),
         ("mój numer 51255501", "mój numer <phone>"),
@@ -154,6 +155,9 @@ def test_passwords_in_ordinary_sentences(frame, password):
         "password: swordfish",
         'The password is "swordfish"',
         "password is BlueOtter",
+        "The wifi password is bluegiraffe",
+        'the passphrase is "correct horse battery staple"',
+        "la clave del wifi es casa2020x",
     ],
 )
 def test_passwords_that_only_their_place_gives_away(text):
@@ -169,6 +173,8 @@ def test_passwords_that_only_their_place_gives_away(text):
         *("Your order number is 48213907", "Your ticket number is 2048113.", "ticket #4152550134"),
         *("Call us about order 4152550134", "Tracking no. 0123 4567 8901", "Case ID: 415-555-0134"),
         *("Ihre Bestellnummer lautet 0301234567", "Su número de pedido es 48213907"),
+        *("The password is insecure.", "INV-2024-000123", "commande n° 0612345678", "94103-1234"),
+        'Click "Forgot password". Then click "Send link".',
         *("订单号是13800138000", "注文番号は48213907です", "Номер заказа: 89165550142"),
         *("1 200 000 000 stars", "it is 12 to 20 of them, in 2019 or 2020 at most"),
     ],

@@ -1,0 +1,115 @@
+"""A model folder's `model.json`: its format, its settings, and the files that it must hold."""
+
+import json
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from safetensors import safe_open
+
+from ml.errors import UserError
+from ml.ragged import map_array
+from ml.retrieval.postings import Postings
+from ml.settings import DecodingSettings
+from ml.systems import BASELINE_NETWORKS, PLUS_NETWORKS, PLUS_PARTS
+
+FORMAT = 5
+MANIFEST = "model.json"
+_SUMMED = 64_000_000  # bytes. A larger file is mapped, and not read, so only its size is checked
+_OPENERS: dict[str, Callable[[Path], object]] = {
+    ".json": lambda path: json.loads(path.read_bytes()),
+    ".npy": map_array,
+    ".safetensors": lambda path: safe_open(path, "numpy"),
+    ".parquet": pq.read_metadata,
+    ".arrow": lambda path: pa.ipc.open_file(pa.memory_map(str(path))),
+}
+
+
+@dataclass(frozen=True)
+class Manifest:
+    decoding: DecodingSettings
+    tokenizer: int
+    files: list[str]  # by their paths in the folder
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        """Refuses a damaged folder, by the name of the file."""
+        if not (folder / MANIFEST).is_file():
+            raise UserError(
+                f"{folder} is not a model folder: it has no {MANIFEST}. "
+                "Make one with `protoedit export model PATH`."
+            )
+        try:
+            stored = json.loads((folder / MANIFEST).read_bytes())
+            if stored["format"] > FORMAT:
+                raise UserError(
+                    f"{folder} was made by a later release. Upgrade protoedit to open it."
+                )
+            if stored["format"] < 5:
+                stored |= {
+                    "tokenizer": 1,
+                    "files": dict.fromkeys(_unlisted_files(folder, stored["format"])),
+                }
+            found = cls(
+                DecodingSettings(**stored["decoding"]), stored["tokenizer"], [*stored["files"]]
+            )
+        except (ValueError, LookupError, TypeError) as error:
+            raise _damaged(folder, MANIFEST) from error
+        for name, state in stored["files"].items():
+            if not (path := folder / name).is_file() or not (
+                _state(path) == state if state else _opens(path)
+            ):
+                raise _damaged(folder, name)
+        return found
+
+
+def write_manifest(folder: Path, decoding: DecodingSettings, tokenizer: int) -> None:
+    """Once all else is in the folder."""
+    paths = sorted(path for path in folder.rglob("*") if path.is_file())
+    files = {path.relative_to(folder).as_posix(): _state(path) for path in paths}
+    stored = {
+        "format": FORMAT,
+        "tokenizer": tokenizer,
+        "decoding": asdict(decoding),
+        "files": files,
+    }
+    (folder / MANIFEST).write_text(json.dumps(stored, indent=2))
+
+
+def _state(path: Path) -> dict[str, int]:
+    size = path.stat().st_size
+    return {"bytes": size} | ({"crc32": zlib.crc32(path.read_bytes())} if size <= _SUMMED else {})
+
+
+def _damaged(folder: Path, name: str) -> UserError:
+    fault = "has been cut short or changed" if (folder / name).exists() else "is missing"
+    return UserError(f"The model in {folder} is damaged: {name} {fault}. Copy or export it again.")
+
+
+def _opens(path: Path) -> bool:
+    try:
+        _OPENERS[path.suffix](path)
+    except Exception:  # each library has errors of its own
+        return False
+    return True
+
+
+def _unlisted_files(folder: Path, stored_format: int) -> Iterator[str]:
+    """Formats 1 to 4 kept no list, so a part that is there must be whole, and so must edit-plus.
+
+    A version made from an older one's prototypes has their index, and withholds nothing.
+    """
+    has_plus = any((folder / part).exists() for part in PLUS_PARTS)
+    baselines = [name for name in BASELINE_NETWORKS if (folder / name).exists()]
+    for network in ("editor", "matcher", *baselines, *PLUS_NETWORKS * has_plus):
+        yield from (f"{network}/network.json", f"{network}/weights.safetensors")
+    yield from ("vector_index/vectors.npy", "calibration/calibration.json") * has_plus
+    yield from ("vocabulary/vocabulary.json", "vocabulary/casing.json")
+    names = ["pairs.arrow", "pair_ids.parquet"]
+    if stored_format >= 3 and not (folder / "prototypes" / "dense.npy").exists():
+        names += ["withheld.json", "terms.json", *(f"{name}.npy" for name in Postings._fields)]
+    yield from (f"prototypes/{name}" for name in names)
