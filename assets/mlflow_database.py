@@ -23,7 +23,8 @@ EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or it
 # MLflow keeps no history of an alias, so the store itself notes each move, whoever makes it.
 _NOTING_CHAMPIONS = "CREATE TABLE IF NOT EXISTS protoedit_champions (name, version);" + "".join(
     f"CREATE TRIGGER IF NOT EXISTS protoedit_{change} AFTER {change} ON registered_model_aliases "
-    "WHEN new.alias = 'champion' BEGIN INSERT INTO protoedit_champions VALUES (new.name, new.version); END;"
+    "WHEN new.alias = 'champion' "
+    "BEGIN INSERT INTO protoedit_champions VALUES (new.name, new.version); END;"
     for change in ("insert", "update")
 )
 

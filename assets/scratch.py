@@ -1,4 +1,4 @@
-"""Temporary copies of a model. They are made in the home, where `forget` finds a killed process's."""
+"""Temporary copies of a model, made in the home so that `forget` finds a killed process's."""
 
 import shutil
 import tempfile

@@ -19,6 +19,7 @@ from ml.systems import BASELINE_NETWORKS, PLUS_NETWORKS, PLUS_PARTS
 
 FORMAT = 5
 MANIFEST = "model.json"
+TRAINED_ON = "trained_on.parquet"  # in a folder that was derived from another
 _SUMMED = 64_000_000  # bytes. A larger file is mapped, and not read, so only its size is checked
 _OPENERS: dict[str, Callable[[Path], object]] = {
     ".json": lambda path: json.loads(path.read_bytes()),
@@ -103,7 +104,8 @@ def _unlisted_files(folder: Path, stored_format: int) -> Iterator[str]:
 
     A version made from an older one's prototypes has their index, and withholds nothing.
     """
-    has_plus = any((folder / part).exists() for part in PLUS_PARTS)
+    trained_with_it = stored_format == 4 and not (folder / TRAINED_ON).exists()
+    has_plus = trained_with_it or any((folder / part).exists() for part in PLUS_PARTS)
     baselines = [name for name in BASELINE_NETWORKS if (folder / name).exists()]
     for network in ("editor", "matcher", *baselines, *PLUS_NETWORKS * has_plus):
         yield from (f"{network}/network.json", f"{network}/weights.safetensors")

@@ -6,7 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ml.manifest import Manifest, write_manifest
+from ml.manifest import TRAINED_ON, Manifest, write_manifest
 from ml.phrases import Phrases
 from ml.retrieval.engines import PAIR_IDS, WHOOSH_FOLDER
 from ml.retrieval.prototypes import rebuild_prototypes
@@ -18,7 +18,6 @@ PARTS = ("prototypes", "vocabulary", "editor", "matcher")
 _ALL_PARTS = (*PARTS, *PLUS_PARTS, *BASELINE_NETWORKS)
 CHECKPOINTS = "checkpoints"  # inside a network's folder: its last epochs' weights
 RESUME_FILE = "checkpoint.safetensors"  # of a network that is still in training
-_TRAINED_ON = "trained_on.parquet"
 # Inside the parts: Whoosh's pickles, the encoded corpus with its held-out pairs, and litter.
 _LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, "contexts.*", "responses.*", ".*")
 
@@ -64,7 +63,7 @@ def derive_model_folder(
         build_vectors(
             parts | {"prototypes": own}, folder / vectors.name, (before["prototypes"], vectors)
         )
-    shutil.copyfile(_trained_on(original), folder / _TRAINED_ON)
+    shutil.copyfile(_trained_on(original), folder / TRAINED_ON)
     write_manifest(folder, manifest.decoding, manifest.tokenizer)
 
 
@@ -79,5 +78,5 @@ def trained_pair_ids(folder: Path) -> pa.ChunkedArray:
 
 
 def _trained_on(folder: Path) -> Path:
-    own = folder / _TRAINED_ON
+    own = folder / TRAINED_ON
     return own if own.exists() else folder / "prototypes" / PAIR_IDS

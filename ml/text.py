@@ -96,8 +96,9 @@ def tokenize_clean(text: str) -> list[str]:
     """The same, of what `clean` gave."""
     if text.isascii():
         return _ASCII_TOKEN.findall(text.lower())
-    tokens = list[str]()
-    for place, part in enumerate(pattern(_RUN).split(_normal(text))):
+    tokens, text = list[str](), _normal(text)
+    parts = pattern(_RUN).split(text) if pattern(f"[{UNSPACED}]").search(text) else [text]
+    for place, part in enumerate(parts):
         tokens += _split_run(part) if place % 2 else _split(part)
     return fold(" ".join(tokens)).split()
 

@@ -124,8 +124,9 @@ def _require_matches(
         alone = Phrases.from_json(stored)
         known = alone <= before or before.match(phrase)
         if not (known or any(alone.match(*form) for each in held for form in each.forms)):
+            named = repr(phrase) if phrase else "its phrase"
             raise Mistaken(
-                f"No crawl file or version holds {repr(phrase) if phrase else 'its phrase'}, so nothing was "
+                f"No crawl file or version holds {named}, so nothing was "
                 "forgotten. Check its spelling, or put it on the blocklist to keep it out of "
                 "later files."
             )

@@ -23,9 +23,9 @@ _LINE_END = re.compile(r"(?i)(\r\n?|\n|<br\b[^<>]*+>|</(?:p|div|tr|li)>|(?=<(?:d
 _TAG = re.compile(r"</?[A-Za-z]\w*+(?:\s[^<>]*+|/)?>")
 
 _WROTE = (
-    r"wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|geschreven|skrev|kirjoitti|napisał"
-    r"|pisze|napsal|yazdı|írta|menulis|đã viết|написа|писал|пишет|έγραψε|كتب|כתב|写道|寫道|작성"
-    r"|書きました|のメッセージ"
+    r"wrote|writes|schrieb|a écrit|escribió|escreveu|ha scritto|schreef|geschreven|skrev"
+    r"|kirjoitti|napisał|pisze|napsal|yazdı|írta|menulis|đã viết|написа|писал|пишет|έγραψε|كتب"
+    r"|כתב|写道|寫道|작성|書きました|のメッセージ"
 )
 _SAYS_WROTE = re.compile(f"(?i){_WROTE}")
 _ADDRESS = re.compile(r"\w@\w")
@@ -38,26 +38,29 @@ _FLAT_REST = re.compile(
 )
 _FIELD = re.compile(r"\*{0,2}[^\W\d][\w ]{0,15}\*{0,2} ?[:：]")
 _FROM = re.compile(
-    r"(?i)\*{0,2}(?:From|Von|De|Da|Van|Fra|Från|Od|От|Kimden|Lähettäjä|发件人|寄件者|差出人|보낸 ?사람)\W{0,3}[:：]"
+    r"(?i)\*{0,2}(?:From|Von|De|Da|Van|Fra|Från|Od|От|Kimden|Lähettäjä|发件人|寄件者|差出人"
+    r"|보낸 ?사람)\W{0,3}[:：]"
 )
 _SENT = re.compile(
-    r"(?i)\W*(?:sent|subject|skickat|sendt|lähetetty|wysłano|gesendet|envoy|enviad|inviato|verzonden|отправлено|发送时间|送信日時)"
+    r"(?i)\W*(?:sent|subject|skickat|sendt|lähetetty|wysłano|gesendet|envoy|enviad|inviato"
+    r"|verzonden|отправлено|发送时间|送信日時)"
 )
 _REST = re.compile(
-    r"(?i)_{20,}|##-.*-##|-{2,} On .* wrote -{2,}|\w+から送信|-{2,} ?(?:original|forwarded|urspr|weitergel|message |mensa[jg]e"
-    r"|messaggio|oorspr|исходн|пересыл|原始|元のメ|원본|(?:please )?reply above).*"
-    r"|begin forwarded message:|get outlook for .*|(?:sent from|sent with|envoyé de(?:puis)?"
-    r"|enviado d(?:esde|o)|inviato da|verzonden (?:vanaf|met)|отправлено с|von meinem|发自)"
-    r".{0,20}(?:phone|ipad|android|galaxy|samsung|mobile?|outlook|mail|device|手机).{0,30}"
-    r"|(?:confidentiality notice|this (?:e-?mail|message)\b.{0,60}\b(?:confidential|privileged)).*"
+    r"(?i)_{20,}|##-.*-##|-{2,} On .* wrote -{2,}|\w+から送信|-{2,} ?(?:original|forwarded|urspr"
+    r"|weitergel|message |mensa[jg]e|messaggio|oorspr|исходн|пересыл|原始|元のメ|원본"
+    r"|(?:please )?reply above).*|begin forwarded message:|get outlook for .*|(?:sent from"
+    r"|sent with|envoyé de(?:puis)?|enviado d(?:esde|o)|inviato da|verzonden (?:vanaf|met)"
+    r"|отправлено с|von meinem|发自).{0,20}(?:phone|ipad|android|galaxy|samsung|mobile?|outlook"
+    r"|mail|device|手机).{0,30}|(?:confidentiality notice|this (?:e-?mail"
+    r"|message)\b.{0,60}\b(?:confidential|privileged)).*"
 )
 _FORMAL = (
-    r"(?:(?:with )?(?:best|kind|kindest|warm|warmest|thanks (?:and|&)) )?regards|(?:yours )?sincerely"
-    r"|yours (?:truly|faithfully)|(?:mit )?(?:freundliche|beste|viele|liebe|herzliche)[nm]? "
-    r"gr(?:ü|u|ue)(?:ß|ss)(?:en?)?|mfg|(?:bien )?cordialement|(?:un )?saludos?(?: cordiales)?"
-    r"|atentamente|atenciosamente|(?:cordiali|distinti) saluti|met vriendelijke groet(?:en)?"
-    r"|med vänliga hälsningar|med venn?lig hilsen|pozdrawiam|z poważaniem|s pozdravem"
-    r"|saygılarımla|с уважением|此致|敬具"
+    r"(?:(?:with )?(?:best|kind|kindest|warm|warmest|thanks (?:and|&)) )?regards"
+    r"|(?:yours )?sincerely|yours (?:truly|faithfully)|(?:mit )?(?:freundliche|beste|viele|liebe"
+    r"|herzliche)[nm]? gr(?:ü|u|ue)(?:ß|ss)(?:en?)?|mfg|(?:bien )?cordialement"
+    r"|(?:un )?saludos?(?: cordiales)?|atentamente|atenciosamente|(?:cordiali|distinti) saluti"
+    r"|met vriendelijke groet(?:en)?|med vänliga hälsningar|med venn?lig hilsen|pozdrawiam"
+    r"|z poważaniem|s pozdravem|saygılarımla|с уважением|此致|敬具"
 )
 _SIGN_OFF = re.compile(
     rf"(?i)({_FORMAL})(?:[,.!]?|, \w+(?: \w+)?)|(?:best(?: wishes)?|all the best|cheers|warmly|br"
@@ -65,6 +68,7 @@ _SIGN_OFF = re.compile(
 )
 _NAME = re.compile(r"[-–—~^]? ?(\w[\w.'’-]*)(?:[ ,|]{1,3}[\w.'’&@-]+){0,4}(?<![a-z]{2}\.)")
 _DASHED = re.compile(r"[-–—~^] ?\w")
+_SENTENCE = re.compile(r"^[a-z]+ |\b[a-z]{2,}[.!?]$|(?: [a-z]+\b,?){5}")
 _POSTSCRIPT = re.compile(r"P\.? ?(?:P\.? ?)?S\b")
 _FULL_NAME = re.compile(r"[A-ZÀ-ÞА-Я][\w'’-]+(?: [A-ZÀ-ÞА-Я][\w'’.-]*){1,2}")
 _ON_A_CARD = re.compile(
@@ -84,7 +88,7 @@ def without_asides(text: str) -> str:
 
 
 def _without_reasoning(text: str) -> str:
-    """A chat template may have written the opening tag, and a cut-off text lacks the closing one."""
+    """The opening tag may be the chat template's, and a cut-off text has no closing one."""
     kept, start, depth = list[str](), 0, 0
     for tag in _REASONING.finditer(text):
         if tag[1] and not depth:
@@ -178,8 +182,7 @@ def _signature_start(lines: list[str]) -> int:
         rest, found = lines[at + 1 : at + 2 + _SIGNATURE_LINES], _SIGN_OFF.fullmatch(line)
         ends = 0 < len(rest) <= _SIGNATURE_LINES
         if (found and (found[1] or (ends and _is_name(rest[0])))) or (
-            line in ("--", "__")
-            and (not rest or not rest[0][0].islower() and len(rest[0].split()) < 9)
+            line in ("--", "__") and not (rest and _SENTENCE.search(rest[0]))
         ):
             return at
         is_card = ends and before.endswith((".", "!", "?")) and _FULL_NAME.fullmatch(line)

@@ -60,7 +60,7 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """At any depth, without an export's pictures and lists. A Slack channel's folder counts as one."""
+    """At any depth, without an export's pictures and lists. A Slack channel counts as one."""
     paths, found = _visible(folder) if folder.is_dir() else [], []
     for path in paths:
         if path.is_dir() and not path.is_symlink():

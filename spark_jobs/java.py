@@ -1,4 +1,4 @@
-"""The Java that Spark runs on. Spark's own message for a missing or old one is only JAVA_GATEWAY_EXITED."""
+"""The Java that Spark runs on. Without one, Spark says only JAVA_GATEWAY_EXITED."""
 
 import os
 import re
@@ -32,7 +32,8 @@ def require_java() -> None:
                 os.environ["JAVA_HOME"] = str(keg)
                 return
     found = f"JAVA_HOME ({home}) holds none" if home else "none is on the PATH"
+    found = f"{java} is older or does not run" if java else found
     raise UserError(
-        f"Spark needs Java {_LEAST} or later, and {f'{java} is older or does not run' if java else found}. Install it: "
+        f"Spark needs Java {_LEAST} or later, and {found}. Install it: "
         "`apt-get install openjdk-17-jre-headless` on Debian, `brew install openjdk@17` on macOS."
     )

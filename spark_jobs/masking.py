@@ -38,7 +38,9 @@ _PEM = r"-----BEGIN [A-Z ]*+-----.*?(?:-----END [A-Z ]*+-----|$)"
 _SAYS_VERSION = re.compile(
     r"(?i)(?:version|kernel|firmware|firefox|\brev|release|build|\bver|\bv)\W{0,3}(?:is )?$"
 )
-_ANY_MARK = re.compile(r"[\d@＠]|[A-Za-z+/=_-]{20}|-----")
+# Each of these is far quicker than the patterns that it spares most texts.
+_ANY_MARK = re.compile(r"[0-9@:]")
+_LONG_WORD = re.compile(r" [^ ]{20}")
 _MAY_HOLD_IP = re.compile(r"\d\.\d+\.\d|:\w*:")
 _SEVEN_DIGITS = re.compile(r"\d(?:\D{0,3}\d){6}")
 
@@ -94,15 +96,18 @@ def _key(found: re.Match[str]) -> str:
 
 def mask(text: str) -> str:
     """Of text on one line."""
-    if not (_ANY_MARK.search(text) or "assw" in text or not text.isascii()):
-        return text
     if "-----" in text:
         text = re.sub(_PEM, KEY, text)
+    has_long_word = _LONG_WORD.search(f" {text}")
+    if text.isascii() and not (has_long_word or "ass" in text or _ANY_MARK.search(text)):
+        return text
     if "@" in text or "＠" in text:
         text = pattern(ADDRESS).sub(EMAIL, text)
     if numbered := _SEVEN_DIGITS.search(text):
         text = _mask_ibans(text)
-    text = _RANDOM.sub(_key, mask_passwords(text))
+    text = mask_passwords(text)
+    if has_long_word:
+        text = _RANDOM.sub(_key, text)
     if _MAY_HOLD_IP.search(text):
         text = _IP.sub(_address, text)
     if numbered:

@@ -7,15 +7,14 @@ from ml.text import KEY
 # Words that mean nothing else. They may be part of a longer one, as in "Startpasswort".
 _PASSWORD = (
     r"pass?[ -]?(?:wor[dt]|code|phrase)|passwd|kennwort|zugangscode|wachtwoord|mots? de passe"
-    r"|contrase[ñn]a|\bsenha|palavra[ -]passe|parola d'ordine|l[öo]senord|passord|adgangskode"
-    r"|kodeord|salasan|has[łl]o|\bhesl[oa]|jelsz[óa]|lozink|[şs]ifre|\bparol[aă]|kata sandi"
-    r"|kata laluan|mật khẩu|парол|κωδικ[όο]|סיסמ|كلمة ال(?:مرور|سر)|رمز عبور|گذرواژه|पासवर्ड"
-    r"|পাসওয়ার্ড|รหัสผ่าน|密[码碼]|口令|パスワード|暗証番号|비밀\s?번호|패스워드|비번"
+    r"|contrase[ñn]a|senha(?<!\wsenha)|palavra[ -]passe|parola d'ordine|l[öo]senord|passord"
+    r"|adgangskode|kodeord|salasan|has[łl]o|hesl[oa]|jelsz[óa]|lozink|şifre|sifre|parol[aă]\b"
+    r"|kata sandi|kata laluan|mật khẩu|парол|κωδικ[όο]|סיסמ|كلمة ال(?:مرور|سر)|رمز عبور|گذرواژه"
+    r"|पासवर्ड|পাসওয়ার্ড|รหัสผ่าน|密[码碼]|口令|パスワード|暗証番号|비밀\s?번호|패스워드|비번"
 )
 # Words with other meanings too, which count only right before the value.
 _SHORT = (
-    r"(?<![a-z])(?:pwd?|pass|psw|mdp|pin(?:[ -]?(?:code|number))?|secret|token|api[ _-]?key|clave"
-    r"|otp|cvv|cvc)(?![a-z])"
+    r"pwd?|pass|psw|mdp|pin(?:[ -]?(?:code|number))?|secret|token|api[ _-]?key|clave|otp|cv[vc]"
 )
 _IS = (
     r"is|was|be|been|has|will|now|still|just|changed|reset|set|updated|to|ist|lautet|jetzt|es|era"
@@ -26,7 +25,8 @@ _LINK = rf"{_OF}(?:[\s\"'“”„«»「」*`(\[:：=,–—>、-]|(?:{_IS})(?!
 _VALUE = r"[^\s\"'“”„«»「」`(\[\u0e00-\u0eff\u3000-\u9fff\uac00-\ud7ff\uff00-\uff0f\uff1a-\uff1f]"
 
 _ENDING = r"(?:[^\W\d\u0e00-\ud7ff]{1,5}+\b)?"  # as in "şifreniz"
-_CUE = re.compile(f"({_PASSWORD}){_ENDING}|{_SHORT}")  # in lower case
+_CUE = re.compile(f"({_PASSWORD}){_ENDING}|(?<![a-z])(?:{_SHORT})(?![a-z])")  # in lower case
+_ANY_CUE = re.compile(f"{_PASSWORD}|{_SHORT}")  # quicker, since each choice starts with a letter
 _VALUE_AFTER = re.compile(f"(?i)({_LINK})({_VALUE}++)")
 _ANY_VALUE = re.compile(f"{_VALUE}++")
 _PUNCTUATION = ".,;:?)]…*"
@@ -96,8 +96,9 @@ def _elsewhere(found: re.Match[str]) -> str:
 
 
 def mask_passwords(text: str) -> str:
-    if not (cues := [*_CUE.finditer(text.replace("İ", "i").lower())]):  # which keeps its length
+    if not _ANY_CUE.search(lower := text.replace("İ", "i").lower()):  # which keeps its length
         return text
+    cues = [*_CUE.finditer(lower)]
     for cue in reversed(cues):
         if span := _given(text, cue.end(), bool(cue[1])):
             text = text[: span[0]] + KEY + text[span[1] :]

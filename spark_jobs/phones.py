@@ -21,33 +21,38 @@ _MOST_GROUPS = 8  # of digits, in a phone number
 _REGIONS = ("CN", "IN", "RU", "BR", "MX", "CO", "TR")
 
 _SAYS_PHONE = re.compile(
-    r"(?i)phone|\bt[eé]l\b|t[eé]l[eé][fp]|m[oó][bv]i[el]|\bcel[lu]|\bcall|\bdial|\btext\b|\bfax|\bsms"
-    r"|\bring\b|conta[ct]|kontakt|reach|number|n[uú]m[eé]r|nummer|numara|nomor|hotline|whatsapp"
-    r"|wa\.me|viber|handy|\banruf|\bruf|erreich|\bll[aá]m|\blig[au]|\bappel|portable|chiam|dzwo"
-    r"|điện thoại|sđt|тел|звон|дзвон|номер|τηλ|κινητ|טלפון|מספר|رقم|هاتف|جوال|اتصل|شماره|تلفن"
-    r"|फ़?ोन|नंबर|मोबाइल|โทร|เบอร์|전화|번호|연락|휴대폰|電話|番号|携帯|連絡|號碼|手機"
+    r"(?i)phone|\bt[eé]l\b|t[eé]l[eé][fp]|m[oó][bv]i[el]|\bcel[lu]|\bcall|\bdial|\btext\b|\bfax"
+    r"|\bsms|\bring\b|conta[ct]|kontakt|reach|number|n[uú]m[eé]r|nummer|numara|nomor|hotline"
+    r"|whatsapp|wa\.me|viber|handy|\banruf|\bruf|erreich|\bll[aá]m|\blig[au]|\bappel|portable"
+    r"|chiam|dzwo|điện thoại|sđt|тел|звон|дзвон|номер|τηλ|κινητ|טלפון|מספר|رقم|هاتف|جوال|اتصل"
+    r"|شماره|تلفن|फ़?ोन|नंबर|मोबाइल|โทร|เบอร์|전화|번호|연락|휴대폰|電話|番号|携帯|連絡|號碼|手機"
     r"|电话|手机|号码|拨|联系|热线|致电|座机|微信|qq"
 )
 _THING = (
     r"order|ticket|case|invoice|tracking|ref(?:erence)?|booking|reservation|confirmation|serial"
     r"|transaction|receipt|shipment|parcel|package|item|part|model|product|issue|request|incident"
     r"|claim|rma|sku|bug|build|error|commande|facture|pedido|factura|ordine|bestellung|rechnung"
-    r"|auftrag|bestell?|factuur|tilaus|pesanan|đơn hàng|הזמנה|ऑर्डर|พัสดุ|คำสั่งซื้อ|伝票|po|zip|sendung|vorgang|zamówieni\w*|sipariş|заказ\w*|заявк\w*|тикет\w*|الطلب|طلبك"
-    r"|订单|訂單|工单|运单|快递|单|注文|予約|受付|追跡|チケット|주문|예약|송장"
+    r"|auftrag|bestell?|factuur|tilaus|pesanan|đơn hàng|הזמנה|ऑर्डर|พัสดุ|คำสั่งซื้อ|伝票|po|zip"
+    r"|sendung|vorgang|zamówieni\w*|sipariş|заказ\w*|заявк\w*|тикет\w*|الطلب|طلبك|订单|訂單|工单"
+    r"|运单|快递|单|注文|予約|受付|追跡|チケット|주문|예약|송장"
 )
-_NUMBER_OF = r"(?:s?-?(?:number|nummer|num[eé]ro|numara\w*|n[ro°º]|नंबर|id|code|号码?|號碼?|编号|番号|번호)\.?|#|№)"
+_NUMBER_OF = (
+    r"(?:s?-?(?:number|nummer|num[eé]ro|numara\w*|n[ro°º]|नंबर|id|code|号码?|號碼?|编号|番号"
+    r"|번호)\.?|#|№)"
+)
 # "order number", "Bestellnummer" or "número de pedido": a number that is no phone's.
 _ID_NAME = (
-    rf"(?<![a-z])(?:(?:{_THING}) ?{_NUMBER_OF}"
-    rf"|(?:n[uú]m[eé]ro?|n[°º]|nomor|mã|номер|رقم|מספר|เลข)(?: \w{{1,7}}){{0,2}}? ?(?:{_THING}))(?![a-z])"
+    rf"(?<![a-z])(?:(?:{_THING}) ?{_NUMBER_OF}|(?:n[uú]m[eé]ro?|n[°º]|nomor|mã|номер|رقم|מספר"
+    rf"|เลข)(?: \w{{1,7}}){{0,2}}? ?(?:{_THING}))(?![a-z])"
 )
 _IS = r"(?:[\s:：=#?,、*\"'(-]|is|was|it's|will be|ist|lautet|es?t?|é|è|to|是|为|為|は|는|은){0,12}"
 _ANY_ID_NAME = re.compile(f"(?i){_ID_NAME}")
 _ID_BEFORE = re.compile(f"(?i){_ID_NAME}{_IS}$")
 _THING_BEFORE = re.compile(rf"(?i:(?<![a-z])(?:{_THING}|id)(?: is)?:?|#) ?$|\b[A-Z]{{2,5}}-$")
 _PHONE_BEFORE = re.compile(
-    r"(?i)(?:phone|cell|mob|mobile|fax|tel|ph|call|contact|help|support|my|(?:to|for|an?|any|your|the)"
-    r" (?:order|booking|reservation|issue|request|problem|claim|case|ticket|error)(?= ?:))\W*(?:id\W*)?$"
+    r"(?i)(?:phone|cell|mob|mobile|fax|tel|ph|call|contact|help|support|my|(?:to|for|an?|any|your"
+    r"|the) (?:order|booking|reservation|issue|request|problem|claim|case|ticket"
+    r"|error)(?= ?:))\W*(?:id\W*)?$"
 )
 _AMOUNT_BEFORE = re.compile(r"(?i)(?:[$€£¥￥]|\b(?:usd|eur|gbp|rmb|rs\.?|isbn\S*)) ?$")
 _AMOUNT_AFTER = re.compile(

@@ -62,7 +62,7 @@ def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
     if re.match(r"local|spark://(localhost|127\.0\.0\.1):", settings.master):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         os.environ["PYSPARK_PYTHON"] = sys.executable
-    # Shuffled pairs stay in the home, where `forget` finds a killed run's. A comma would part the path.
+    # In the home, `forget` finds a killed run's shuffled pairs. Spark splits the path at a comma.
     if re.match(r"local\b(?!-)", settings.master) and "," not in str(log_file):
         config["spark.local.dir"] = str(log_file.with_name(SPARK_FILES))
     conf = SparkConf().setAll(list(config.items()))

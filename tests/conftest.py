@@ -21,6 +21,8 @@ def users_folder(tmp_path_factory):
     (folder / "ml").mkdir()
     for name in ("ml/__init__.py", "pipeline.py", "spark_jobs.py", "assets.py"):
         (folder / name).write_text("raise SystemExit('the wrong module was imported')")
+    (folder / "pyproject.toml").write_text('[project]\nname = "theirs"\n')
+    (folder / "uv.lock").write_text("version = 1\n")
     return folder
 
 

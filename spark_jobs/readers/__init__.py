@@ -111,7 +111,7 @@ class PairFile:
         lines = ", ".join(map(str, self.malformed_lines[:_LINES_SHOWN]))
         cause = (
             f"{self.path} has {malformed:,} malformed rows of {read:,}, first at line "
-            f"{lines}: they do not fit its format."
+            f"{lines}: they do not fit its format, or lack a speaker or a dialogue's id."
         )
         if 2 * malformed > read:
             raise UserError(f"{cause} Check its separators and quotes, or export it again.")

@@ -36,13 +36,14 @@ _NAMES = {
     "date": "date",  # of a time that stands in a column of its own
     "id": "id message_id utterance_id comment_id tweet_id",
     "parent": "reply_to parent_id reply_to_id in_reply_to in_reply_to_id parent "
-    "reply_to_message_id parent_message_id in_response_to_tweet_id in_reply_to_status_id",
+    "reply_to_message_id reply_to_msg_id parent_message_id "
+    "in_response_to_tweet_id in_reply_to_status_id",
     "turns": "messages conversations conversation dialogue dialog turns utterances comments "
     "chat_messages",
     "label": "label",
     "history": "history",
     "instruction": "instruction",
-    "input": "input context",
+    "input": "input context question prompt",
     "output": "output response answer completion instances",
     "prompt": "instruction prompt question query input context messages conversations",
     "chosen": "chosen chosen_response response_chosen preferred_output",
@@ -139,6 +140,12 @@ class Header:
             for pair in choices
             if all(map(self._has, pair)) and self._place(pair[0]) != self._place(pair[1])
         ]
+        if (
+            found == [("context", "response")]
+            and self._has("question")
+            and not self.options.context_column
+        ):
+            found.append(("question", "response"))  # the context may be a passage to answer from
         if len(found) > 1:
             raise UserError(
                 f"{self.source.path} could be read as {' or '.join(map('/'.join, found))}. "
@@ -153,10 +160,10 @@ class Header:
     def _instructions(self) -> Layout | None:
         found = self._find("instruction", "output", "chosen", "rejected")
         preferred = "chosen" in found and ("rejected" in found or "output" not in found)
-        asked_apart = self._has("prompt") or self._has("question")  # under a standing instruction
-        if not (preferred or ({"instruction", "output"} <= found.keys() and not asked_apart)):
+        prompted = "instruction" in found or (self._has("prompt") and self._has("input"))
+        if not (preferred or (prompted and "output" in found)):
             return None
-        places = self._find("prompt", "history", *["input"] * ("instruction" in found))
+        places = self._find("prompt", "history", *["input"] * prompted)
         if not ("prompt" in places or "rejected" in found):
             return None
         places["answer"] = found["chosen" if preferred else "output"]
@@ -168,10 +175,13 @@ class Header:
         if "text" not in places:
             return None
         places |= self._find("id", "parent")
+        if threaded := self._has("ts") and self._has("thread_ts"):  # Slack's messages, as a table
+            places |= {"id": self._place("ts"), "parent": self._place("thread_ts")}
         linked = {"id", "parent"} <= places.keys()
         if not (linked or "speaker" in places):
             return None
-        places |= self._named("dialogue", _NAMES["dialogue"]) | self._named("time", _NAMES["time"])
+        places |= self._named("dialogue", _NAMES["dialogue"] + " channel" * threaded)
+        places |= self._named("time", "ts " * threaded + _NAMES["time"])
         if places.get("time") == self._find("clock").get("clock", -1):
             places |= self._find("date")
         layout = self._layout("messages", places)

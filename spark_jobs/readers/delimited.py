@@ -41,7 +41,13 @@ def no_header(source: Source) -> UserError:
         names = trimmed(cells)
         below = csv.reader((line[:_MAX_HEADER] for line in lines[number:]), delimiter=separator)
         widths = [len(row) for row in below if trimmed(row)]
-        if len(names) > 1 and widths and widths.count(len(cells)) > 0.75 * len(widths):
+        is_log = bool(names and re.match(r"\[?\d\d?:\d\d", names[0]))
+        if (
+            len(names) > 1
+            and not is_log
+            and widths
+            and widths.count(len(cells)) > 0.75 * len(widths)
+        ):
             return Header(names, source).unknown()
     return source.unread("text that is no table")
 

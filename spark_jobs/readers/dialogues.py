@@ -9,7 +9,17 @@ from spark_jobs.asides import without_asides
 from spark_jobs.readers.shapes import AUTOMATIC, BAD, BOT, EVENT, Dialogue, Row, Turn
 
 _NOT_DIALOGUE = frozenset(
-    ("system", "developer", "tool", "function", "function_call", "observation", "ipython")
+    (
+        "system",
+        "developer",
+        "tool",
+        "function",
+        "function_call",
+        "observation",
+        "ipython",
+        "thinking",
+        "reasoning",
+    )
 )
 _SAME_ROLE = {"human": "user"} | dict.fromkeys(("gpt", "chatgpt", "bing", "bard"), "assistant")
 _MOST_NAMED = 12  # speakers, in a message
@@ -51,7 +61,7 @@ class Roles:
         return not self.wanted or _plain(self.wanted) in (_plain(turn.speaker), _plain(turn.role))
 
     def keeps(self, context: Turn, reply: Turn) -> bool:
-        """A bad reply is no context either. Sets mark a user's turn only to say: do not learn it."""
+        """A bad reply is no context either. A user's turn is marked only as not to be learnt."""
         if not self.replies(reply):
             return False
         if reply.mark == BAD:
@@ -67,7 +77,7 @@ def pairs_of_dialogue(dialogue: Dialogue, roles: Roles) -> Iterator[Row]:
 
 
 def pairs_of(name: str, turns: Iterable[Turn], roles: Roles, line: int = 1) -> Iterator[Row]:
-    """Each turn with the one that it names, else with the one before, if nobody else answers that."""
+    """Each turn with the one that it names, else the one before, unless another answers that."""
     context = last = None
     for turn in map(_joined, _runs(turns)):
         if last and not _one_speaker(last, turn):

@@ -1,4 +1,4 @@
-"""Instruction and preference sets, whose prompt and answer may each be a text or a list of turns."""
+"""Instruction and preference sets, whose prompt and answer are each a text or some turns."""
 
 import re
 from typing import Any

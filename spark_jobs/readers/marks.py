@@ -23,7 +23,9 @@ _TRUE = _set(
 _FALSE = _set("false f 0 0.0 no n falsch faux falso onwaar ложь nein non não nee нет 否")
 _NOTHING = _set("null none nan n/a na -")
 _NOUNS = _set("message messages msg comment reply response part entry record post mail email text")
-_FILLERS = _NOUNS | _set("is was flag to only generated agent agents staff team admin customer jsd")
+_FILLERS = _NOUNS | _set(
+    "is was flag to only generated agent agents staff team admin customer jsd work"
+)
 _MARKING = {
     NOTE: _set(
         "note notes private internal whisper memo hidden intern interne interna privat nota notiz"
@@ -45,11 +47,11 @@ _HAPPENINGS = _set(
 _NOBODY = _set("note system auto automation autoreply autoresponder trigger noreply bot chatbot")
 _SHOWING = _set("public visible external published öffentlich")
 _STAFF = _set("agent agents staff team admin admins")
-_KINDS = _set("type kind subtype eventtype event activitytype notetype visibility privacy")
-_VAGUE_KINDS = _set("category channel via viachannel source direction origin")
+_KINDS = _set("type kind subtype eventtype event activitytype notetype visibility privacy element")
+_VAGUE_KINDS = _set("category via viachannel source direction origin")
 _STATES = _set("status state")
 _VERDICTS = _set("feedback rating vote")
-_SAYS_GOOD = _set("weight train ktotag correct good desirable")
+_SAYS_GOOD = _set("weight train ktotag correct good desirable reviewresult")
 _INSIDE = _set("author from sender user via metadata properties")  # records with marks of their own
 _SAYS_EVENT = re.compile(
     r"(?i)(?:<p>)?(?:conversation )?(?:(?:re)?assigned|closed|(?:re)?opened)\b"
@@ -102,7 +104,7 @@ def _among(marks: tuple[str, ...], written: str) -> str | None:
 
 
 def _flag(mark: str, when: bool, strict: str, written: str) -> str | None:
-    """`strict` names a column that can only be a flag, so that a value that is neither is not passed over."""
+    """`strict` names a column that can only be a flag, where no other value is passed over."""
     if (value := truth(written)) is not None:
         return mark if value == when else None
     if mark == NOTE and mark_of_kind(written) == NOTE:
@@ -130,6 +132,10 @@ def rule_for(name: str, of_turn: bool = True) -> Rule | None:
         return _type if of_turn else partial(_among, (NOTE, AUTOMATIC, DRAFT))
     if key == "event" and "is" not in written:
         return _type if of_turn else None
+    if key == "channel" and of_turn:
+        return lambda written: (
+            NOTE if written == "analysis" else _among((NOTE, AUTOMATIC, EVENT), written)
+        )
     if key in _VAGUE_KINDS:
         return partial(_among, (NOTE, AUTOMATIC, EVENT)) if of_turn else None
     if key in _STATES:

@@ -13,6 +13,7 @@ from spark_jobs.readers.dialogues import Roles, pairs_of
 from spark_jobs.readers.ordering import Ordering
 from spark_jobs.readers.shapes import AUTOMATIC, BOT, Message, Row, Turn
 from spark_jobs.readers.source import Source
+from spark_jobs.settings import NO_COLUMN
 
 Pairing = Literal["links", "order"]
 _DELETED = frozenset(("[deleted]", "[removed]", "[ Removed by Reddit ]"))
@@ -33,7 +34,8 @@ class Messages:
         self.source, self.roles, self.pairing = source, roles, pairing
         self.database = sqlite3.connect("", check_same_thread=False)  # a temporary file
         self.database.execute(
-            "CREATE TABLE m (dialogue, record, text, speaker, role, line, mark, time, id, parent, clues)"
+            "CREATE TABLE m "
+            "(dialogue, record, text, speaker, role, line, mark, time, id, parent, clues)"
         )
         self.database.execute("CREATE TABLE gaps (after INTEGER PRIMARY KEY)")
 
@@ -48,7 +50,7 @@ class Messages:
             self.database.execute("INSERT INTO m VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def _bare(self, link: str | None, line: int | None) -> str | None:
-        """Reddit marks a parent that is a comment, and pandas writes a column with gaps as floats."""
+        """Reddit marks a parent that is a comment, and pandas writes ids with gaps as floats."""
         if link and line is not None and _ROUNDED.fullmatch(link):
             raise UserError(
                 f"{self.source.path}, line {line}: the id {link} was saved as a rounded number, so "
@@ -71,6 +73,7 @@ class Messages:
                 self.database.execute(
                     "CREATE INDEX parents ON m (parent, dialogue) WHERE parent NOTNULL"
                 )
+            dialogues += self.source.options.dialogue_column == NO_COLUMN
             # In a chat, only the odd message names the one that it answers.
             is_chat = spoken and (
                 not linked or nested or (count - linked > max(dialogues, linked) and dialogues)
@@ -82,9 +85,11 @@ class Messages:
     def _leave_out_bots(self, by_links: bool) -> None:
         people = f"m.mark IS NOT '{BOT}'"
         talk = (
-            f"SELECT 1 FROM m JOIN m AS p ON {_PARENT} WHERE m.parent NOTNULL AND {people} AND p.mark IS NOT '{BOT}'"
+            f"SELECT 1 FROM m JOIN m AS p ON {_PARENT} "
+            f"WHERE m.parent NOTNULL AND {people} AND p.mark IS NOT '{BOT}'"
             if by_links
-            else f"SELECT 1 FROM m WHERE {people} GROUP BY dialogue, record HAVING count(DISTINCT speaker) > 1"
+            else f"SELECT 1 FROM m WHERE {people} GROUP BY dialogue, record "
+            "HAVING count(DISTINCT speaker) > 1"
         )
         bot = self.database.execute(
             f"SELECT {_TURN.format('m')} FROM m WHERE NOT {people}"

@@ -23,7 +23,10 @@ _NAMES_ORDER = re.compile(
     r"|seq|sequence|index|idx|position|order|step)|(?:msg|message|turn)(?:no|num|number)"
 )
 _OF_LATER = re.compile(r"(?i)updat|edit|modif|delet|read|seen|clos|solv|due|expir|notif|birth|id$")
-_DATE = r"\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4}|(?:\w{3,9},? )?(?:\d\d? [^\W\d]{3,9}|[^\W\d]{3,9} \d\d?),? \d[\d:]+"
+_DATE = (
+    r"\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4}|(?:\w{3,9},? )?(?:\d\d? [^\W\d]{3,9}"
+    r"|[^\W\d]{3,9} \d\d?),? \d[\d:]+"
+)
 _CLOCK = re.compile(r"(?i)\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?")
 _MOMENT = re.compile(rf"(?:{_DATE})(?:[ T,].{{0,30}})?|1\d{{9}}(?:\d{{3}}|\d{{6}})?(?:\.\d+)?")
 _TIME, _ID = "", "id"  # beside the clues: the time column that has a known name, and the ids

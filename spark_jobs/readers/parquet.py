@@ -22,6 +22,8 @@ def _cells(column: pa.Array) -> list[Any]:
     if kind in (pa.uuid(), pa.binary(16)):
         ids = column.cast(pa.binary(16)).to_pylist()
         return [each and str(UUID(bytes=each)) for each in ids]
+    if kind in (pa.binary(), pa.large_binary()):  # text, or an id of any bytes
+        return [(each or b"").decode(errors="backslashreplace") for each in column.to_pylist()]
     if pa.types.is_floating(kind):  # as pandas makes of whole numbers with gaps
         return [
             None if each is None or each != each else repr(each).removesuffix(".0")

@@ -28,12 +28,8 @@ _KEYS_WITHIN = 100  # records
 _SIDES = {True: "customer", False: "agent", None: None}  # by whether a message came in
 
 
-def _label(cells: Sequence[Any], places: dict[str, int], part: str) -> str | None:
-    if part not in places:
-        return None
-    if isinstance(
-        value := cells[places[part]], dict
-    ):  # such as an author, with a name and an avatar
+def _label(value: Any) -> str | None:
+    if isinstance(value, dict):  # such as an author, with a name and an avatar
         return label(value, "role", "id", "name", "email", "type")
     return (text_of(value) or "").strip() or None
 
@@ -52,16 +48,11 @@ class Records:
 
     def of_cells(self, line: int, layout: Layout, cells: Sequence[Any]) -> Iterable[Item]:
         places = layout.places
-        dialogue = _label(cells, places, "dialogue")
         if layout.shape == "messages":
             message = self._message(line, layout, cells)
-            placed = message and (
-                "parent" in places
-                or message.turn.mark
-                or (message.turn.speaker and (dialogue or "dialogue" not in places))
-            )
-            return [message._replace(dialogue=dialogue) if message and placed else Row(line)]
-        mark = self._mark(line, layout, cells) if layout.marks or "label" in places else None
+            return [message if message and _is_placed(message, layout) else Row(line)]
+        dialogue = _label(cells[places["dialogue"]]) if "dialogue" in places else None
+        mark = self._mark(line, layout, cells)
         if mark and (mark != BAD or layout.shape == "pairs"):
             return [LeftOut(mark)]
         if layout.shape == "dialogues":
@@ -168,32 +159,32 @@ class Records:
 
     def _message(self, line: int, layout: Layout, cells: Sequence[Any]) -> Message | None:
         places = layout.places
-        speaker, role = _label(cells, places, "speaker"), _label(cells, places, "role")
-        text = content_of(cells[places["text"]])
+        said = {part: _label(cells[place]) for part, place in places.items() if part != "text"}
+        speaker, role, text = (
+            said.get("speaker"),
+            said.get("role"),
+            content_of(cells[places["text"]]),
+        )
         if text is None and (role or speaker) not in ("tool", "function"):
             return None
-        text = text or ""
-        if "inbound" in places and not role:
-            role = _SIDES[marks.truth(_label(cells, places, "inbound") or "")]
-        if (
-            "speaker" in places
-            and not role
-            and isinstance(author := cells[places["speaker"]], dict)
-        ):
+        if not role and speaker and isinstance(author := cells[places["speaker"]], dict):
             role = label(author, "type")
-        mark = marks.mark_of_text(text) or marks.mark_of_speaker(role or speaker)
-        if layout.marks or "label" in places:
-            mark = marks.strongest(mark, self._mark(line, layout, cells))
-        if "part" in places:
-            mark = marks.strongest(
-                mark, marks.mark_of_part(_label(cells, places, "part") or "", text)
-            )
-        turn = Turn(text, speaker, role, line, mark)
-        date, time, *links = (
-            _label(cells, places, part) for part in ("date", "time", "id", "parent")
+        if not role and (inbound := said.get("inbound")):
+            role = _SIDES[marks.truth(inbound)]
+        mark = marks.mark_of_text(text := text or "") or marks.mark_of_speaker(role or speaker)
+        if flagged := self._mark(line, layout, cells):
+            mark = marks.strongest(mark, flagged)
+        if kind := said.get("part"):
+            mark = marks.strongest(mark, marks.mark_of_part(kind, text))
+        time = (
+            f"{said['date']} {said['time']}"
+            if said.get("date") and said["time"]
+            else said.get("time")
         )
-        when = f"{date} {time}" if date and time else time
-        return Message(None, turn, when, links[0], links[1], clues=self._clues_in(layout, cells))
+        turn, clues = Turn(text, speaker, role, line, mark), self._clues_in(layout, cells)
+        return Message(
+            said.get("dialogue"), turn, time, said.get("id"), said.get("parent"), 0, clues
+        )
 
     def _clues_in(self, layout: Layout, cells: Sequence[Any]) -> dict[str, str] | None:
         if not layout.others:
@@ -214,9 +205,19 @@ class Records:
                 found.append(marks.mark_of_field(layout.names[place], cell))
             elif rule:
                 found.append(rule(text_of(cell) or ""))
-        if self._labels.is_false(_label(cells, layout.places, "label") or "", line):
+        if "label" in layout.places and self._labels.is_false(
+            _label(cells[layout.places["label"]]) or "", line
+        ):
             found.append(BAD)
-        return marks.strongest(*found) if any(found) else None
+        return marks.strongest(*found) if found else None
+
+
+def _is_placed(message: Message, layout: Layout) -> bool:
+    """An event needs no speaker, since it is left out."""
+    in_dialogue = message.dialogue or "dialogue" not in layout.places
+    return bool(
+        "parent" in layout.places or message.turn.mark or (message.turn.speaker and in_dialogue)
+    )
 
 
 def _is_flat(record: dict[str, Any]) -> bool:

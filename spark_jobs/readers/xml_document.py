@@ -11,7 +11,7 @@ _AT_ONCE = 2**16  # characters
 
 
 def _value(element: Element) -> Any:
-    repeats = len({child.tag for child in element}) == 1 and all(map(len, element))
+    repeats = element.tag.endswith("s") and len(element) and all(map(len, element))
     if repeats or element.get("type") == "array":
         return [*map(_value, element)]
     if len(element):

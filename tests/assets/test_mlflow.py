@@ -74,4 +74,5 @@ def test_the_registered_model_carries_its_own_code(client, tmp_path):
         [sys.executable, "-P", "-c", program, folder], capture_output=True, text=True
     )
     assert done.stdout.startswith(str(tmp_path)), done.stderr
+    assert not [*tmp_path.rglob("uv.lock"), *tmp_path.rglob("pyproject.toml")]
     assert not list(tmp_path.rglob("*.pkl")) + list(tmp_path.rglob("*.nb[ic]"))

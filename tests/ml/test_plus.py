@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 
 import ml
 from ml.corpus import PAIR_COLUMNS
+from ml.manifest import write_manifest
 from ml.model_folder import derive_model_folder, read_model_folder
 from ml.models.joiner import Joiner
 from ml.models.network import Pairs
@@ -24,6 +25,7 @@ from ml.plus.plan import Plan
 from ml.plus.vectors import Vectors, build_vectors
 from ml.retrieval.prototypes import Prototype, build_prototypes
 from ml.settings import DecodingSettings, ModelSettings, RetrievalSettings, TrainingSettings
+from ml.text import TOKENIZER
 from ml.training.calibration import calibrate
 from ml.training.encoded import EncodedCorpus
 from ml.training.recipes import Training
@@ -166,9 +168,7 @@ def test_a_system_with_no_confidence_refuses_to_abstain(responder):
 
 def test_new_prototypes_get_vectors_and_answer_with_the_old_weights(parts, tmp_path):
     old = shutil.copytree(parts["selector"].parent, tmp_path / "old")
-    (old / "model.json").write_text('{"format": 4, "decoding": {}}')
-    for name in ("editor", "matcher"):
-        (old / name).mkdir()
+    write_manifest(old, DecodingSettings(), TOKENIZER)
     new = "Any quokkas in Oslo?", "Quokkas fill the park."
     corpus = corpus_of(tmp_path, [*PAIRS[80:], MASKED, new])
     pairs = corpus.read([*PAIR_COLUMNS, "split"], "train")
@@ -179,7 +179,6 @@ def test_new_prototypes_get_vectors_and_answer_with_the_old_weights(parts, tmp_p
     build_vectors(derived, tmp_path / "afresh")
     reused, afresh = (Vectors(f).vectors for f in (derived["vector_index"], tmp_path / "afresh"))
     assert np.abs(reused.astype(int) - afresh).max() <= 1
-    del derived["editor"], derived["matcher"]
     responder = ml.Responder(derived, DecodingSettings(), RetrievalSettings())
     assert responder.reply("any quokkas").reply == new[1]
 

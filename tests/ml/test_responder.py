@@ -15,6 +15,8 @@ from ml.evaluation.comparison import Comparison
 from ml.evaluation.judge import Judge
 from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.evaluation.vectors import WordVectors
+from ml.model_folder import derive_model_folder
+from ml.phrases import Phrases
 from ml.retrieval import prototypes
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
@@ -29,7 +31,7 @@ UNSEEN = [each for each in made_up.COMBINATIONS if (each[0] + THINGS.index(each[
 # The command runs with none of the libraries that a bare training machine lacks.
 BARE = (
     "import runpy, sys; sys.modules.update(dict.fromkeys("
-    "'dagster pyspark mlflow whoosh gensim pydantic regex rjieba typer rich'.split()));"
+    "'dagster pyspark mlflow whoosh gensim pydantic regex rjieba icu4py typer rich'.split()));"
     "runpy.run_module('ml.training', run_name='__main__')"
 )
 
@@ -170,6 +172,63 @@ def test_a_model_folder_of_an_earlier_format_opens(trained, responder, tmp_path,
     assert opened.reply("Who sells tea?") == responder.reply("Who sells tea?", "edit-n-rerank")
     with pytest.raises(ml.UserError, match=r"no joiner network.*protoedit run`"):
         opened.reply("Who sells tea?", "edit-plus")
+
+
+@pytest.mark.parametrize("listed", [True, False], ids=["format 5", "format 4"])
+def test_a_damaged_folder_is_refused_by_the_files_name(trained, tmp_path, listed):
+    folder = shutil.copytree(trained[0] / "model", tmp_path / "model")
+    names = json.loads((folder / "model.json").read_bytes())["files"]
+    if not listed:
+        (folder / "model.json").write_text('{"format": 4, "decoding": {}}')
+    assert "prototypes/withheld.json" in names
+    for name in [*names, "model.json"]:
+        whole = (folder / name).read_bytes()
+        (folder / name).unlink()
+        with pytest.raises(ml.UserError, match=name):
+            ml.Responder.load(folder)
+        changed = [whole[:-1] + bytes([whole[-1] ^ 1])] if listed else []
+        for damaged in [whole[: len(whole) // 2], *changed]:
+            (folder / name).write_bytes(damaged)
+            with pytest.raises(ml.UserError, match=f"{name} has been cut short or changed"):
+                ml.Responder.load(folder)
+        (folder / name).write_bytes(whole)
+    for part in PLUS_PARTS:
+        shutil.rmtree(folder / part)
+    with pytest.raises(ml.UserError, match="is missing"):
+        ml.Responder.load(folder)
+
+
+def test_what_is_withheld_later_reaches_no_reply(trained, tmp_path):
+    (withheld := Phrases()).add_phrase("tea")
+    asked = ["Who sells tea near Oslo?", "Do you like tea in Lima?"]
+    derive_model_folder(tmp_path / "derived", trained[0] / "model", {}, withheld)
+    assert "tea" in ml.Responder.load(trained[0] / "model").reply(asked[1]).reply
+    for responder in (
+        ml.Responder.load(trained[0] / "model", withheld=withheld),
+        ml.Responder.load(tmp_path / "derived"),
+    ):
+        for system in responder.systems:
+            replies = [each for some in responder.answer(asked, system, 20) for each in some]
+            assert not any(each.fallback for each in replies)
+            assert "tea" not in str([(each.reply, each.prototype) for each in replies])
+    assert "tea" not in str(responder.prototypes.pairs["response"].to_pylist())
+
+
+def test_a_model_goes_on_with_the_tokens_that_it_was_trained_on(trained, tmp_path):
+    old = shutil.copytree(trained[0] / "model", tmp_path / "old")
+    (old / "model.json").write_text('{"format": 4, "decoding": {}}')
+    pairs = [("Die Straße", "Ja."), ("เรือออกกี่โมง", "เที่ยงครับ"), *made_up.pairs()]
+    corpus = made_up.write_corpus(tmp_path / "corpus.parquet", train=pairs)
+    prototypes.build_prototypes(corpus, RetrievalSettings(), tmp_path / "prototypes")
+    derive_model_folder(tmp_path / "new", old, {"prototypes": tmp_path / "prototypes"})
+    refreshed = ml.Responder.load(tmp_path / "new")
+    assert refreshed.prototypes.pairs["context_tokens"][:2].to_pylist() == [
+        "die straße",
+        pairs[1][0],
+    ]
+    for asked, reply in ("Straße", "Ja."), pairs[1]:
+        assert refreshed.reply(asked, "retrieval-default").reply == reply
+    assert refreshed.reply("strasse").fallback
 
 
 def test_a_system_whose_network_is_absent_says_how_to_get_it(responder):

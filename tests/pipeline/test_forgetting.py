@@ -2,17 +2,22 @@
 
 import json
 import shutil
+import subprocess
 from functools import partial
 
+import mlflow
 import pyarrow.parquet as pq
 import pytest
+import requests
 
 import ml
+from assets import registry
 from assets.home import Home
 from assets.store import Store
 from ml.corpus import Corpus
 from ml.text import MASKS
 from tests import made_up
+from tests.processes import BIN, eventually, running
 
 TALKS = {
     "by-id": ["Which vault is yours?", "Mine is at zorblatt grove.", "Fine."],
@@ -113,6 +118,19 @@ def test_forgetting(protoedit, private_home, tmp_path):
     assert sum(pair["response"] == "Fine." for pair in after) == 15  # a commonplace stays
     assert do("search", "zorblatt OR snarkle") == ""
 
+    # A rollback brings nothing back, in protoedit or in MLflow's own model.
+    asked = "Where is the key?\nWhich vault is yours?\nWhich one?\n"
+    said = do("reply", "--model", "models:/protoedit/2", "--top", 9, stdin=asked).lower()
+    assert "prototype" in said
+    assert not any(word in said for word in SECRETS)
+    do("models", "promote", 2)
+    mlflow.set_tracking_uri(f"sqlite:///{home}/mlflow/mlflow.db")
+    with registry.downloaded("models:/protoedit@champion", None) as champion:
+        assert {path.name for word in SECRETS for path in holders(champion, word)} == {
+            "vocabulary.json"
+        }
+    assert registry.find("champion").origin.parent == "2"
+
     assert json.loads(do("forget", "--delete-versions", "--json"))["deleted_versions"] == [2]
     for word in SECRETS:  # what is left is the weights' own list of words
         assert {path.name for path in holders(home, word)} <= {"vocabulary.json"}
@@ -124,3 +142,36 @@ def test_forgetting(protoedit, private_home, tmp_path):
     said = str(corpus_of(home)).lower()
     assert "new?" in said
     assert not any(word in said for word in (*SECRETS, "grimsby", "thistledown"))
+
+
+def test_nothing_that_was_killed_keeps_it(protoedit, home_copy, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    env = {"PROTOEDIT_HOME": str(home_copy), "TMPDIR": str(temporary)}
+    do = partial(protoedit, env=env)
+    models = home_copy / "mlflow/artifacts/models"
+    with running(BIN / "protoedit", "models", "register", env=env):
+        eventually(lambda: len([*models.rglob("pairs.arrow")]) > 1, every=0.002)
+    (backup := home_copy / "mlflow/backups/mlflow-1.db").parent.mkdir()
+    backup.write_text("owls")
+    assert holders(home_copy / ".scratch", "owls")
+
+    with running(BIN / "protoedit", "serve", env=env, stdout=subprocess.PIPE) as server:
+        address = server.stdout.readline().strip()
+
+        def says_it():
+            asked = {"context": "Who sells owls?", "system": "retrieval-default"}
+            return "owls" in requests.post(f"{address}/reply", json=asked, timeout=60).text
+
+        assert says_it()
+        with running(BIN / "protoedit", "forget", "--phrase", "owls", "--delete-versions", env=env):
+            eventually(lambda: [*home_copy.glob("forgetting/*.json")], every=0.01)
+        eventually(lambda: not says_it())
+    assert "interrupted" in json.loads(do("status", "--json"))["forget"]["why"]
+    assert holders(home_copy / "dagster", "banned")
+    do("refresh")
+    assert "forget" not in json.loads(do("status", "--json"))
+    assert {path.name for path in holders(home_copy, "owls")} == {"vocabulary.json"}
+    assert not holders(temporary, "owls")
+
+    do("forget", "--phrase", "banned", "--delete-versions")
+    assert {path.name for path in holders(home_copy, "banned")} == {"vocabulary.json"}

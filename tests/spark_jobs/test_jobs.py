@@ -1,3 +1,4 @@
+import os
 from itertools import count, pairwise
 
 import numpy as np
@@ -11,11 +12,12 @@ from ml.errors import UserError
 from ml.retrieval.engines import build_index
 from ml.retrieval.mining import mine
 from ml.settings import MiningSettings, RetrievalSettings
+from spark_jobs import java
 from spark_jobs.cleaning import STRETCH, clean_file
 from spark_jobs.mining import build_quadruples
 from spark_jobs.readers import PairFile
 from spark_jobs.screening import Rules
-from spark_jobs.session import require_java, spark_session, stop_spark
+from spark_jobs.session import spark_session, stop_spark
 from spark_jobs.settings import CorpusSettings, ReadOptions, SparkSettings
 from spark_jobs.splitting import build_corpus, held_out_shares
 from tests import made_up
@@ -142,8 +144,17 @@ def test_spark_mines_what_one_process_mines(spark, tmp_path, engine):
 def test_a_missing_or_old_java_is_named(monkeypatch, tmp_path, script):
     monkeypatch.delenv("JAVA_HOME", raising=False)
     monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setenv("HOMEBREW_PREFIX", str(tmp_path))
+    monkeypatch.setattr(java, "_HOMEBREW", ())
     if script:
         (tmp_path / "java").write_text(f"#!/bin/sh\n{script}\n")
         (tmp_path / "java").chmod(0o755)
     with pytest.raises(UserError, match=r"needs Java 17.*openjdk-17-jre-headless"):
-        require_java()
+        java.require_java()
+
+    (program := tmp_path / "opt/openjdk@17/bin/java").parent.mkdir(parents=True)
+    program.write_text("#!/bin/sh\necho 'openjdk version \"17.0.9\"' >&2\n")
+    program.chmod(0o755)
+    monkeypatch.setenv("JAVA_HOME", "")
+    java.require_java()
+    assert os.environ["JAVA_HOME"] == str(program.parent.parent)

@@ -8,7 +8,7 @@ from typing import Any
 from ml.errors import UserError
 from spark_jobs.readers import delimited
 from spark_jobs.readers.fields import field, label, listed, text
-from spark_jobs.readers.platforms.export import records
+from spark_jobs.readers.platforms.export import Addressing, records
 from spark_jobs.readers.probe import Probe
 from spark_jobs.readers.shapes import AUTOMATIC, BOT, EVENT, Item, Message, Row, Turn
 from spark_jobs.readers.source import Source
@@ -17,8 +17,8 @@ from spark_jobs.settings import NO_COLUMN
 _SAID = ("Default", "Reply", "0", "19")
 # The CSV has no types. These are the exporter's words for events.
 _HAPPENED = re.compile(
-    r"(?:Joined the server|Pinned a message|Started a thread|Left the group|Changed the channel icon"
-    r"|(?:Added|Removed) (?:a recipient|.* (?:to|from) the group)"
+    r"(?:Joined the server|Pinned a message|Started a thread|Left the group"
+    r"|Changed the channel icon|(?:Added|Removed) (?:a recipient|.* (?:to|from) the group)"
     r"|Started a call that lasted [\d,]+ minutes)\.|Changed the channel name[.:].*"
 )
 
@@ -57,6 +57,7 @@ def _of_table(source: Source) -> Iterator[Item]:
 
 
 def _of_json(source: Source) -> Iterator[Item]:
+    addressing = Addressing()
     for line, message, holder in records(source, "messages"):
         if not isinstance(message, dict):
             yield Row(line)
@@ -64,7 +65,11 @@ def _of_json(source: Source) -> Iterator[Item]:
             channel = label(holder.fields, "channel.id") or label(message, "channel_id")
             parent = label(message, "reference.messageId", "message_reference.message_id")
             time, id_ = label(message, "timestamp"), label(message, "id")
-            yield Message(channel, _turn(message, line), time, id_, parent)
+            opens = text(message, "content").startswith(("@", "<@"))
+            named = label(next(iter(listed(message, "mentions")), None), "id") if opens else None
+            yield addressing.linked(
+                Message(channel, _turn(message, line), time, id_, parent), named
+            )
 
 
 def _turn(message: dict[str, Any], line: int) -> Turn:

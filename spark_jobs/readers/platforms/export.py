@@ -1,12 +1,17 @@
-"""What the platforms' readers share: an export's records."""
+"""What the platforms' readers share: an export's records, and who is being answered."""
 
+from collections import deque
 from collections.abc import Iterator
 from typing import Any
 
 from spark_jobs.readers import json_document, json_lines, xml_document
 from spark_jobs.readers.json_document import Holder
 from spark_jobs.readers.probe import Probe
+from spark_jobs.readers.shapes import Message
 from spark_jobs.readers.source import Source
+
+ELSEWHERE = "elsewhere"  # as the id that a message answers: nothing that the file has
+_RECENT = 10  # messages
 
 
 def records(source: Source, *lists: str, tag: str = "") -> Iterator[tuple[int, Any, Holder]]:
@@ -54,3 +59,23 @@ def records(source: Source, *lists: str, tag: str = "") -> Iterator[tuple[int, A
         )
     )
     return ((number, *each) for number, each in enumerate(found, 1))
+
+
+class Addressing:
+    """In a channel, a message that opens with somebody's name answers what they last said."""
+
+    def __init__(self) -> None:
+        self._recent = deque[Message](maxlen=_RECENT)
+
+    def linked(self, message: Message, addressee: str | None) -> Message:
+        theirs = [
+            each
+            for each in self._recent
+            if (each.dialogue, each.turn.speaker) == (message.dialogue, addressee)
+        ]
+        follows = theirs and self._recent[-1] is theirs[-1]
+        if not message.turn.mark:
+            self._recent.append(message)
+        if message.parent or not addressee or follows:
+            return message
+        return message._replace(parent=theirs[-1].id if theirs else ELSEWHERE)

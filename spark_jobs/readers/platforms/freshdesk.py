@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from spark_jobs.readers import marks
-from spark_jobs.readers.fields import label, listed, text
+from spark_jobs.readers.fields import field, label, listed, text
 from spark_jobs.readers.platforms.export import records
 from spark_jobs.readers.probe import Probe
 from spark_jobs.readers.shapes import EVENT, NOTE, Item, Message, Row, Turn
@@ -21,6 +21,7 @@ def recognises(probe: Probe) -> bool:
             ("conversations.incoming", "conversations.body"),
             ("description_text", "conversations"),
             ("notes.incoming", "notes.body"),
+            ("helpdesk_ticket.notes",),
         )
     )
 
@@ -33,11 +34,11 @@ def read(source: Source) -> Iterator[Item]:
             continue
         name = label(ticket, "display_id", "id") or str(line)
         # The opening message is no conversation. HTML comes first, since it marks what is quoted.
-        if said := text(ticket, "description_html", "description", "description_text"):
+        if opening := text(ticket, "description_html", "description", "description_text"):
             role = "agent" if label(ticket, "source") == _OUTBOUND else "customer"
-            yield Message(name, Turn(said, role, role, line), "0", record=line)
-        for note in listed(ticket, "conversations", "notes"):
-            if not isinstance(note, dict):
+            yield Message(name, Turn(opening, role, role, line), "0", record=line)
+        for entry in listed(ticket, "conversations", "notes"):
+            if not isinstance(note := field(entry, "note") or entry, dict):
                 yield Row(line)
                 continue
             said = text(note, "body_html", "body", "body_text")
@@ -45,7 +46,5 @@ def read(source: Source) -> Iterator[Item]:
             role = "customer" if own or marks.truth(text(note, "incoming")) else "agent"
             mark = marks.mark_of_record(note, said) or _SOURCES.get(text(note, "source"))
             turn = Turn(said, role, role, line, marks.of_platform(mark))
-            time = label(note, "created_at")
-            yield Message(
-                label(note, "ticket_id") if "id" not in ticket else name, turn, time, record=line
-            )
+            own_name = name if "id" in ticket or opening else label(note, "ticket_id")
+            yield Message(own_name, turn, label(note, "created_at"), record=line)

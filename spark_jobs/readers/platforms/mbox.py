@@ -16,9 +16,16 @@ from spark_jobs.readers.source import MAX_LINE, Source
 _STARTS = re.compile(rb"(?:\xef\xbb\xbf)?From \S+ .*\d:\d\d")
 _ESCAPED = re.compile(rb"^>(>*From )", re.MULTILINE)
 _ID = re.compile(r"<([^<>\s]+)>")
+# Gmail's label is in its user's language.
+_DRAFTS = (
+    "drafts?|entw[uü]rfe?|brouillons?|borrador(?:es)?|rascunhos?|bozz[ae]|concept(?:en)?|utkast"
+    "|kladder?|luonnokset|wersje robocze|taslak(?:lar)?|черновики?|草稿|下書き|임시보관함"
+)
 # A header, and what in it marks a mail.
 _MARKS = [
-    (DRAFT, "X-Gmail-Labels", r"\bdrafts?\b"),
+    (DRAFT, "X-Gmail-Labels", rf"(?:^|,)\s*(?:{_DRAFTS})\s*(?:,|$)"),
+    (DRAFT, "X-Status", r"[TD]"),
+    (DRAFT, "X-Mozilla-Status", r"[89a-f]\s*$"),  # deleted, and not yet out of the file
     (DRAFT, "X-Mozilla-Draft-Info", r"."),
     (DRAFT, "X-Unsent", r"1"),
     (AUTOMATIC, "Auto-Submitted", r"^\s*auto"),
@@ -96,7 +103,8 @@ def _text(raw: bytes) -> str:
 def _mark(mail: Mail, sender: str | None, answered: set[str]) -> str | None:
     """An answer that does not go to whoever wrote, outside a list, is for a colleague."""
     for mark, header, says in _MARKS:
-        if re.search(says, str(mail.get(header, "")), re.IGNORECASE):
+        value = policy.default.header_factory("X", str(mail[header])) if header in mail else ""
+        if re.search(says, value, re.IGNORECASE):
             return mark
     readers, listed = _addresses(mail, "To", "Cc"), "List-Id" in mail or "List-Post" in mail
     aside = readers and answered and sender not in answered and readers.isdisjoint(answered)

@@ -12,16 +12,17 @@ from spark_jobs.readers.shapes import EVENT, Item, Message, Row, Turn
 from spark_jobs.readers.source import Source
 
 _EVENT_TYPES = ("Call", "Subscribe", "Unsubscribe", "Payment", "Plan")
-# Newer downloads give events no type, and only Meta's own words.
+# Newer downloads give events no type, and only Meta's own words. \0 stands for the sender's name.
 _HAPPENED = re.compile(
-    r"(?:.{1,60} )?(?:[Rr]eacted \S+ to your message|[Ll]iked a message)\s*"
-    r"|(?:You are now connected on Messenger|You can now (?:message|call) and|Say hi to your new).*"
-    r"|.{1,60} (?:(?:left|joined) the (?:group|call|video chat)|(?:added|removed) .* (?:to|from) the "
-    r"group|named the group .*|changed the (?:group photo|theme.*|chat theme.*)|pinned a message"
-    r"|set (?:the|your|his|her|their)(?: own)? (?:nickname|emoji|quick reaction) .*)\."
+    r"(?:(?:You|\0) )?(?:[Rr]eacted \S+ to your message|[Ll]iked a message)\s*"
+    r"|(?:You are now connected on Messenger|You can now (?:message|call) and"
+    r"|Say hi to your new).*|(?:You|\0) (?:(?:left|joined) the (?:group|call|video chat)|(?:added"
+    r"|removed) .* (?:to|from) the group|named the group .*|changed the (?:group photo|theme.*"
+    r"|chat theme.*)|pinned a message|set (?:the|your|his|her|their)(?: own)? (?:nickname|emoji"
+    r"|quick reaction) .*)\."
 )
 _ATTACHED = re.compile(
-    r".{1,60} sent (?:an attachment|a (?:photo|link|sticker|video|voice message))\."
+    r"(?:You|\0) sent (?:an attachment|a (?:photo|link|sticker|video|voice message))\."
 )
 
 
@@ -50,7 +51,9 @@ def _turn(message: dict[str, Any], line: int) -> Turn:
     said = _mended(text(message, "content", "text"))
     speaker = _mended(text(message, "sender_name", "senderName")) or "?"
     happened = label(message, "type") in _EVENT_TYPES or {"call_duration", "users"} & message.keys()
-    if happened or _HAPPENED.fullmatch(said[:300]):
+    name = speaker if said.startswith(speaker) else speaker.partition(" ")[0]
+    told = f"\0{said[len(name) :]}" if said.startswith(name) else said
+    if happened or _HAPPENED.fullmatch(told[:300]):
         return Turn(said, speaker, None, line, EVENT)
     unsent = True in (message.get("is_unsent"), message.get("isUnsent"))
-    return Turn("" if unsent or _ATTACHED.fullmatch(said) else said, speaker, None, line)
+    return Turn("" if unsent or _ATTACHED.fullmatch(told) else said, speaker, None, line)

@@ -1,12 +1,13 @@
 """A channel of a Slack export: a folder with a file for each day, or one such file."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from spark_jobs.file_names import day_files
 from spark_jobs.readers.fields import label, text
-from spark_jobs.readers.platforms.export import records
+from spark_jobs.readers.platforms.export import Addressing, records
 from spark_jobs.readers.probe import Probe
 from spark_jobs.readers.shapes import AUTOMATIC, BOT, EVENT, Item, Message, Row, Turn
 from spark_jobs.readers.source import Source
@@ -31,7 +32,7 @@ def recognises(probe: Probe) -> bool:
 
 def read(source: Source) -> Iterator[Item]:
     """A thread is a dialogue of its own, and the channel's talk starts anew after its opening."""
-    path, stretch = source.path, None
+    path, stretch, addressing = source.path, None, Addressing()
     for day in (
         [replace(source, path=file) for file in day_files(path)] if path.is_dir() else [source]
     ):
@@ -41,7 +42,10 @@ def read(source: Source) -> Iterator[Item]:
                 continue
             thread = label(message, "thread_ts")
             stretch = None if thread == time else stretch if thread else stretch or time
-            yield Message(thread or stretch, _turn(message, line), time)
+            named = re.match(r"\s*<@(\w+)", (turn := _turn(message, line)).text)
+            yield addressing.linked(
+                Message(thread or stretch, turn, time, time), named[1] if named else None
+            )
 
 
 def _turn(message: dict[str, Any], line: int) -> Turn:

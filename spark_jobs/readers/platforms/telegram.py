@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from spark_jobs.readers.fields import field, label, text, text_of
-from spark_jobs.readers.platforms.export import records
+from spark_jobs.readers.platforms.export import ELSEWHERE, records
 from spark_jobs.readers.probe import Probe
 from spark_jobs.readers.shapes import AUTOMATIC, BOT, EVENT, Item, Message, Row, Turn
 from spark_jobs.readers.source import Source
@@ -33,7 +33,7 @@ def read(source: Source) -> Iterator[Item]:
             if topic := id_ if opens else topics.get((chat.number, parent)):
                 topics[chat.number, id_] = topic
             if "reply_to_peer_id" in message:  # it answers a message of another chat
-                parent = "elsewhere"
+                parent = ELSEWHERE
             name = "/".join(filter(None, (label(chat.fields, "id") or str(chat.number), topic)))
             time = label(message, "date_unixtime", "date")
             turn = _turn(message, chat.fields, line)

@@ -12,7 +12,10 @@ _MARKS = "\u200e\u200f\u061c\u202a\u202b\u202c\ufeff"
 _BETWEEN = r"[^\d\[\]\n]"  # such as ", ", " klo ", " 下午" and " p. m."
 _DATE = rf"\d{{1,4}}{_BETWEEN}{{1,3}}\d\d?{_BETWEEN}{{1,3}}\d{{1,4}}"
 _TIME = r"\d\d?(?:[:.]| h )\d\d(?:(?:[:.]| min )\d\d)?"
-_WHEN = rf"(?:{_DATE}{_BETWEEN}{{1,16}}{_TIME}|{_BETWEEN}{{0,8}}{_TIME}{_BETWEEN}{{1,16}}{_DATE}){_BETWEEN}{{0,20}}?"
+_WHEN = (
+    rf"(?:{_DATE}{_BETWEEN}{{1,16}}{_TIME}"
+    rf"|{_BETWEEN}{{0,8}}{_TIME}{_BETWEEN}{{1,16}}{_DATE}){_BETWEEN}{{0,20}}?"
+)
 _STYLES = [
     re.compile(rf"[{_MARKS}]*{style}")
     for style in (rf"\[{_WHEN}\] ", rf"{_WHEN} [-–] ", rf"{_WHEN}: (?=[^:]+: )")
@@ -31,9 +34,17 @@ _NOTHING_SAID = re.compile(
     r"|Este mensaje fue eliminado|Eliminaste este mensaje|(?:Video)?llamada (?:de voz )?perdida"
     r"|Ce message a été supprimé|Vous avez supprimé ce message|Appel (?:vocal|vidéo) manqué"
     r"|(?:Es[st]a )?mensagem (?:foi )?apagada|Você apagou es[st]a mensagem|Chamada de \w+ perdida"
-    r"|Questo messaggio è stato eliminato|Hai eliminato questo messaggio|Dit bericht is verwijderd"
-    r"|(?:U hebt|Je hebt) dit bericht verwijderd|Данное сообщение удалено|Вы удалили данное сообщение"
-    r"|Bu mesaj silindi|Bu mesajı sildiniz|Pesan ini (?:telah )?dihapus|Anda menghapus pesan ini"
+    r"|Questo messaggio è stato eliminato|Hai eliminato questo messaggio"
+    r"|Dit bericht is verwijderd|(?:U hebt|Je hebt) dit bericht verwijderd"
+    r"|Данное сообщение удалено|Вы удалили данное сообщение|(?:Ta wiadomość została usunięta"
+    r"|Usun(?:ąłeś|ęłaś|ięto) (?:tę )?wiadomość)|(?:Det här|Detta) meddelandet? (?:har raderats"
+    r"|raderades)|Du raderade det(?: här|ta) meddelandet?|Denne (?:besked|meldingen) (?:blev|ble"
+    r"|er) slettet|Tämä viesti (?:on poistettu|poistettiin)|Tato zpráva byla (?:odstraněna"
+    r"|smazána)|Acest mesaj a fost șters|Це повідомлення (?:було )?видалено"
+    r"|このメッセージ(?:は削除されました|を削除しました)|[此这這][条則]?(?:消息|信息"
+    r"|訊息)已被?[删刪]除|삭제된 메시지입니다|(?:यह|आपने यह) (?:मैसेज|संदेश) (?:डिलीट|हटा"
+    r"|मिटा) [^\n]{1,20}|הודעה זו נמחקה|Tin nhắn này đã bị x[oó][aá]|Bu mesaj silindi"
+    r"|Bu mesajı sildiniz|Pesan ini (?:telah )?dihapus|Anda menghapus pesan ini"
     r"|تم حذف هذه الرسالة|(?:image|video|audio|sticker|GIF|document|Contact card) omitted)\.?",
     re.DOTALL,
 )
@@ -45,7 +56,11 @@ def _style(probe: Probe) -> re.Pattern[str] | None:
 
 
 def recognises(probe: Probe) -> bool:
-    return bool(_style(probe) and not probe.table)
+    """Other programs' logs have such times too, but not before a name and a colon."""
+    if not (style := _style(probe)) or probe.table:
+        return False
+    starts = (style.match(line) for line in probe.start.splitlines())
+    return any(_SPEAKER.match(start.string, start.end()) for start in starts if start)
 
 
 def read(source: Source) -> Iterator[Item]:
