@@ -42,12 +42,8 @@ def no_header(source: Source) -> UserError:
         below = csv.reader((line[:_MAX_HEADER] for line in lines[number:]), delimiter=separator)
         widths = [len(row) for row in below if trimmed(row)]
         is_log = bool(names and re.match(r"\[?\d\d?:\d\d", names[0]))
-        if (
-            len(names) > 1
-            and not is_log
-            and widths
-            and widths.count(len(cells)) > 0.75 * len(widths)
-        ):
+        fits = widths.count(len(cells)) > 0.75 * len(widths) or (number == 1 and not widths)
+        if len(names) > 1 and fits and not is_log:
             return Header(names, source).unknown()
     return source.unread("text that is no table")
 
