@@ -34,7 +34,7 @@ _DATED = r"(?:On|Am|Le|El|Em|Il giorno|Op|Den) (?:[\w.]{1,10},? ){0,2}\d"
 # The same in a text whose line breaks were lost.
 _FLAT_REST = re.compile(
     rf"\b{_DATED}(?=.{{0,40}}?(?:\d:\d\d|20\d\d|/\d))[^!?]{{0,150}}?(?:{_WROTE})[^:]{{0,100}}:\s"
-    r"|-{3,} ?(?i:Original Message|Forwarded message)|\bFrom: [^:]{1,150} (?:Sent|Date): "
+    r"|(?<!-)---++ ?(?i:Original Message|Forwarded message)|\bFrom: [^:]{1,150} (?:Sent|Date): "
 )
 _FIELD = re.compile(r"\*{0,2}[^\W\d][\w ]{0,15}\*{0,2} ?[:：]")
 _FROM = re.compile(
@@ -46,7 +46,7 @@ _SENT = re.compile(
     r"|verzonden|отправлено|发送时间|送信日時)"
 )
 _REST = re.compile(
-    r"(?i)_{20,}|##-.*-##|-{2,} On .* wrote -{2,}|\w+から送信|-{2,} ?(?:original|forwarded|urspr"
+    r"(?i)_{20,}|##-.*-##|--++ On .* wrote --++|\w+から送信|--++ ?(?:original|forwarded|urspr"
     r"|weitergel|message |mensa[jg]e|messaggio|oorspr|исходн|пересыл|原始|元のメ|원본"
     r"|(?:please )?reply above).*|begin forwarded message:|get outlook for .*|(?:sent from"
     r"|sent with|envoyé de(?:puis)?|enviado d(?:esde|o)|inviato da|verzonden (?:vanaf|met)"

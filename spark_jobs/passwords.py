@@ -27,7 +27,7 @@ _VALUE = r"[^\s\"'“”„«»「」`(\[\u0e00-\u0eff\u3000-\u9fff\uac00-\ud7ff
 _ENDING = r"(?:[^\W\d\u0e00-\ud7ff]{1,5}+\b)?"  # as in "şifreniz"
 _CUE = re.compile(f"({_PASSWORD}){_ENDING}|(?<![a-z])(?:{_SHORT})(?![a-z])")  # in lower case
 _ANY_CUE = re.compile(f"{_PASSWORD}|{_SHORT}")  # quicker, since each choice starts with a letter
-_VALUE_AFTER = re.compile(f"(?i)({_LINK})({_VALUE}++)")
+_VALUE_AFTER = re.compile(f"(?i)({_LINK})({_VALUE}{{1,200}}+)")
 _ANY_VALUE = re.compile(f"{_VALUE}++")
 _PUNCTUATION = ".,;:?)]…*"
 # Not a password: a count with its unit, a date or a time, a price, a path, a mask, a standard.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache, partial
 from itertools import starmap
 from typing import Any
@@ -18,9 +19,9 @@ def _set(words: str) -> frozenset[str]:
 
 # As programs write them, and as spreadsheets do in their own language.
 _TRUE = _set(
-    "true t 1 1.0 yes y x ✓ wahr vrai verdadero verdadeiro vero waar истина ja oui sí si sim да 是"
+    "true t yes y x ✓ wahr vrai verdadero verdadeiro vero waar истина ja oui sí si sim да 是"
 )
-_FALSE = _set("false f 0 0.0 no n falsch faux falso onwaar ложь nein non não nee нет 否")
+_FALSE = _set("false f no n falsch faux falso onwaar ложь nein non não nee нет 否")
 _NOTHING = _set("null none nan n/a na -")
 _NOUNS = _set("message messages msg comment reply response part entry record post mail email text")
 _FILLERS = _NOUNS | _set(
@@ -67,8 +68,11 @@ class UnclearFlag(ValueError):
     """With the column's name and its value."""
 
 
+@lru_cache(maxsize=4096)
 def truth(written: str) -> bool | None:
     plain = written.strip().casefold()
+    with suppress(ValueError):  # however the number is written
+        return {0.0: False, 1.0: True}.get(float(plain.replace(",", ".")))
     return True if plain in _TRUE else False if plain in _FALSE else None
 
 

@@ -21,9 +21,15 @@ _QUOTED_LINE = re.compile(r"^(?:>|&gt;).*\n", re.MULTILINE)  # of the message th
 _MARKS = re.compile(r"t1_(\w+)|(\d+)\.0")
 _ROUNDED = re.compile(r"\d[.,]\d+[eE]\+\d\d")
 _TURN = "{0}.text, {0}.speaker, {0}.role, {0}.line, {0}.mark"
-_SAME_TALK = "{0}.dialogue IS m.dialogue AND {0}.record = m.record"
 _PARENT = (
-    f"p.rowid = (SELECT min(rowid) FROM m AS o WHERE o.id = m.parent AND {_SAME_TALK.format('o')})"
+    "p.rowid = (SELECT min(rowid) FROM m AS o "
+    "WHERE o.id = m.parent AND o.dialogue IS m.dialogue AND o.record = m.record)"
+)
+# Two of the speakers who name each message, so that one is not its writer if any is not.
+_ANSWERS = (
+    "CREATE TABLE answers (named INTEGER PRIMARY KEY, first, last); INSERT INTO answers "
+    f"SELECT p.rowid, min(m.speaker), max(m.speaker) FROM m JOIN m AS p ON {_PARENT} "
+    "WHERE m.parent NOTNULL GROUP BY p.rowid"
 )
 _LOST = Turn("")  # what a message answers, if that is not in the file or is left out
 
@@ -69,10 +75,7 @@ class Messages:
                 "max(record) FROM m"
             ).fetchone()
             if linked:
-                self.database.execute("CREATE INDEX ids ON m (id, dialogue)")
-                self.database.execute(
-                    "CREATE INDEX parents ON m (parent, dialogue) WHERE parent NOTNULL"
-                )
+                self.database.execute("CREATE INDEX ids ON m (id, dialogue, record)")
             dialogues += self.source.options.dialogue_column == NO_COLUMN
             # In a chat, only the odd message names the one that it answers.
             is_chat = spoken and (
@@ -119,18 +122,16 @@ class Messages:
 
     def _in_order(self) -> Iterator[Row]:
         order = Ordering(self.database, self.source).clause()
-        answerer = (
-            f"SELECT a.speaker FROM m AS a WHERE a.parent = m.id AND {_SAME_TALK.format('a')} "
-            "AND a.speaker != m.speaker"
+        columns, tables = (
+            f"talk, row, m.dialogue, {_TURN.format('m')}",
+            "m JOIN times ON row = m.rowid",
         )
-        (linked,) = self.database.execute("SELECT count(parent) FROM m").fetchone()
-        rows = self.database.execute(
-            f"SELECT talk, row, m.dialogue, {_TURN.format('m')}"
-            + (f", ({answerer}), m.parent, {_TURN.format('p')}" if linked else "")
-            + " FROM m JOIN times ON row = m.rowid"
-            + (f" LEFT JOIN m AS p ON {_PARENT}" if linked else "")
-            + f" ORDER BY talk, {order}"
-        )
+        if self.database.execute("SELECT 1 FROM m WHERE parent NOTNULL").fetchone():
+            self.database.executescript(_ANSWERS)
+            answerer = "coalesce(nullif(a.first, m.speaker), nullif(a.last, m.speaker))"
+            columns += f", {answerer}, m.parent, {_TURN.format('p')}"
+            tables += f" LEFT JOIN answers AS a ON a.named = m.rowid LEFT JOIN m AS p ON {_PARENT}"
+        rows = self.database.execute(f"SELECT {columns} FROM {tables} ORDER BY talk, {order}")
         gaps = {after for (after,) in self.database.execute("SELECT after FROM gaps")}
         stretch = last = 0
 

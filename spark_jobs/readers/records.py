@@ -74,7 +74,9 @@ class Records:
             return self.of_turns(
                 line, dialogue, instructions.conversation(parts) if spoken else None
             )
-        if END_OF_MESSAGE in context:  # the Ubuntu corpus's, which holds all the earlier turns
+        if (
+            END_OF_MESSAGE in context or END_OF_MESSAGE in response
+        ):  # the Ubuntu corpus's, which holds all the earlier turns
             turns = (
                 " ".join(each.replace(END_OF_MESSAGE, " ").split())
                 for each in [*context.split(END_OF_TURN), response]

@@ -202,7 +202,9 @@ def test_what_is_withheld_later_reaches_no_reply(trained, tmp_path):
     (withheld := Phrases()).add_phrase("tea")
     asked = ["Who sells tea near Oslo?", "Do you like tea in Lima?"]
     derive_model_folder(tmp_path / "derived", trained[0] / "model", {}, withheld)
-    assert "tea" in ml.Responder.load(trained[0] / "model").reply(asked[1], "retrieval-default").reply
+    assert (
+        "tea" in ml.Responder.load(trained[0] / "model").reply(asked[1], "retrieval-default").reply
+    )
     for responder in (
         ml.Responder.load(trained[0] / "model", withheld=withheld),
         ml.Responder.load(tmp_path / "derived"),

@@ -131,7 +131,7 @@ def test_forgetting(protoedit, private_home, tmp_path):
         }
     assert registry.find("champion").origin.parent == "2"
 
-    assert json.loads(do("forget", "--delete-versions", "--json"))["deleted_versions"] == [2]
+    assert json.loads(do("forget", "--delete-versions", "--json"))["deleted_versions"] == [2, 5]
     for word in SECRETS:  # what is left is the weights' own list of words
         assert {path.name for path in holders(home, word)} <= {"vocabulary.json"}
 

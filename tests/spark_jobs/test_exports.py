@@ -66,7 +66,7 @@ def assistant(text, **more):
         ("is_automated", "false", "true", "automatic"),
         ("via.channel", "web", "rule", "automatic"),
         ("status", "sent", "draft", "draft"),
-        ("label", "1", "0", "marked_bad"),
+        ("label", "1,0", "0E+00", "marked_bad"),
     ],
 )
 def test_however_a_message_is_marked(found, column, usual, marked, reason, nested):

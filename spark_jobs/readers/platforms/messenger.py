@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
+from unicodedata import normalize
 
 from spark_jobs.readers.fields import label, text
 from spark_jobs.readers.platforms.export import records
@@ -43,7 +44,7 @@ def read(source: Source) -> Iterator[Item]:
 def _mended(written: str) -> str:
     """Meta escapes each byte of UTF-8 as a character. Its encrypted chats' files do not."""
     with suppress(UnicodeError):
-        return written.encode("latin-1").decode()
+        return normalize("NFC", written).encode("latin-1").decode()
     return written
 
 

@@ -67,7 +67,7 @@ def read(source: Source) -> Iterator[Item]:
     style = _style(Probe(source)) or _STYLES[0]
     start, lines, attached = 0, list[str](), False
     for number, line in enumerate(source.lines(), 1):
-        if found := style.match(line.lstrip(" \t")):
+        if found := style.match(line.replace("\u00a0", " ").lstrip(" \t")):
             if start:
                 yield _message(start, "".join(lines), attached)
             start, lines, attached = number, [found.string[found.end() :]], line.startswith(_OWN)
