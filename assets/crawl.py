@@ -123,6 +123,7 @@ def _copy(home: Home, path: Path, partner: Path | None) -> list[str]:
     for source, name in zip(paths, names, strict=True):
         if not (home.crawl / name).exists():
             with atomic(home.crawl / name) as draft:
-                copy = shutil.copytree if source.is_dir() else shutil.copyfile
-                copy(source, draft)
+                for part in _parts(source):
+                    (copy := draft / part.relative_to(source)).parent.mkdir(exist_ok=True)
+                    shutil.copyfile(part, copy)
     return names

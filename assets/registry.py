@@ -142,7 +142,7 @@ def mark_promoted(version: Version) -> None:
 
 def promote(version: Version) -> None:
     client = mlflow.MlflowClient()
-    for each in versions():  # a champion that it was not made as was promoted in MLflow's UI
+    for each in versions():  # a champion that was not registered as one is from MLflow's UI
         by_hand = CHAMPION in each.aliases and CHAMPION not in each.tags.get("titles", "")
         if by_hand or each.number == version.number:
             mark_promoted(each)

@@ -17,21 +17,24 @@ _MEDIA = (
 )
 # The file by which a platform's export is known, and what it has beside its conversations.
 _BESIDE = {
-    r"(?:channels|dms|groups|mpims)\.json": (  # Slack
+    r"[^/]+/": (  # a Slack channel
         r"(?:channels|dms|groups|mpims|(?:org_)?users|integration_logs|canvases|lists|content_flags"
         r"|file_conversations|huddle_transcripts)\.json"
     ),
-    r"chat\.html|user\.json": (  # ChatGPT
-        r"(?:user\w*|message_feedback|model_comparisons|shared_conversations|shopping|sora"
-        rf"|group_chats|export_manifest)\.json|{_MEDIA}"
+    r"conversations(?:-\d+)?\.json": (  # ChatGPT
+        r"(?:user(?:_settings)?|message_feedback|model_comparisons|shared_conversations|shopping"
+        rf"|sora|group_chats|export_manifest)\.json|{_MEDIA}"
     ),
     r"result\.json": (  # Telegram
         r"(?:chats/chat_\d+/)?(?:files|photos|stickers|contacts|video_files|profile_pictures"
         r"|(?:voice|round_video)_messages|stories)/.*"
     ),
     r"message_\d+\.json": r"(?:photos|videos|audio|gifs|files)/.*",  # Messenger
-    r"_chat\.txt|.*WhatsApp.*\.txt": rf"{_MEDIA}|(?:DOC|\d{{8}})-.*",
-    r"(?i:tickets)\d*\.xml": r"(?!(?i:tickets)\d*\.xml)[^/]*\.xml",  # Freshdesk and Zendesk
+    r"_chat\.txt|[^/]*WhatsApp[^/]*\.txt": rf"{_MEDIA}|(?:DOC|0000\d{{4}})-.*",
+    r"(?i:tickets)\d*\.xml": (  # Freshdesk and Zendesk
+        r"(?i:users|(?:all)?agents|groups|companies|organizations|accounts|forums|solutions"
+        r"|categories|entries|posts)\d*\.xml"
+    ),
 }
 _DAY = re.compile(r"\d{4}-\d\d-\d\d\.json")
 
@@ -60,25 +63,27 @@ def _visible(folder: Path) -> list[Path]:
 
 
 def files_in(folder: Path) -> list[Path]:
-    """At any depth, without an export's pictures and lists. A Slack channel counts as one."""
-    paths, found = _visible(folder) if folder.is_dir() else [], []
-    for path in paths:
+    """At any depth. A Slack channel's folder counts as one."""
+    found = []
+    for path in _visible(folder) if folder.is_dir() else ():
         if path.is_dir() and not path.is_symlink():
-            found += [path] if _is_channel(_visible(path)) else files_in(path)
+            found += _files_of(path)
         elif path.is_file():
             found.append(path)
-    for marker, beside in _BESIDE.items():
-        if any(re.fullmatch(marker, path.name) for path in paths):
-            found = [
-                each
-                for each in found
-                if not re.fullmatch(beside, each.relative_to(folder).as_posix())
-            ]
     return sorted(found)
 
 
 def _files_of(path: Path) -> list[Path]:
-    return files_in(path) if path.is_dir() and not _is_channel(_visible(path)) else [path]
+    """If it is an export's folder, without its pictures and lists."""
+    if not path.is_dir() or _is_channel(_visible(path)):
+        return [path]
+    names = {
+        each.relative_to(path).as_posix() + "/" * each.is_dir(): each for each in files_in(path)
+    }
+    besides = [
+        beside for mark, beside in _BESIDE.items() if any(map(re.compile(mark).fullmatch, names))
+    ]
+    return [each for name, each in names.items() if not any(re.fullmatch(b, name) for b in besides)]
 
 
 def expand(names: Iterable[Path]) -> list[Path]:

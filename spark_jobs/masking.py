@@ -4,8 +4,7 @@ import ipaddress
 import re
 from itertools import groupby
 
-from stdnum import luhn, numdb
-from stdnum.iso7064 import mod_97_10
+from stdnum import iban, luhn, numdb
 
 from ml.text import CARD, EMAIL, HAN, IBAN, IP, KEY, LONG_VOWEL, UNSPACED, pattern
 from spark_jobs import phones
@@ -78,7 +77,7 @@ def _mask_ibans(text: str) -> str:
         if shape and (found := whole.match(text, start.start())):
             plain = re.sub(r"\W", "", found[0]).upper()
             likely = start[1].isupper() and sum(map(str.isalpha, plain)) <= 6
-            if likely or mod_97_10.is_valid(plain[4:] + plain[:4]):
+            if likely or iban.is_valid(plain, check_country=False):
                 text = text[: found.start()] + IBAN + text[found.end() :]
     return text
 

@@ -89,7 +89,7 @@ def _given(text: str, start: int, certain: bool) -> tuple[int, int] | None:
 
 def _elsewhere(found: re.Match[str]) -> str:
     value, start = found[0].rstrip(_PUNCTUATION), found.start()
-    named = _NAMED_BEFORE.search(found.string[max(start - 14, 0) : start])
+    named = found[0].endswith(":") or _NAMED_BEFORE.search(found.string[max(start - 14, 0) : start])
     if len(value) < 6 or not _is_odd(value) or _ORDINARY.fullmatch(value) or named:
         return found[0]
     return KEY + found[0][len(value) :]

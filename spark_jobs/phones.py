@@ -21,7 +21,7 @@ _MOST_GROUPS = 8  # of digits, in a phone number
 _REGIONS = ("CN", "IN", "RU", "BR", "MX", "CO", "TR")
 
 _SAYS_PHONE = re.compile(
-    r"(?i)phone|\bt[eé]l\b|t[eé]l[eé][fp]|m[oó][bv]i[el]|\bcel[lu]|\bcall|\bdial|\btext\b|\bfax"
+    r"(?i)phone|\bt[eé]l\b|t[eé]l[eé][fp]|mobi[el]|m[oó]vil\b|\bcel[lu]|\bcall|\bdial|\btext\b|\bfax"
     r"|\bsms|\bring\b|conta[ct]|kontakt|reach|number|n[uú]m[eé]r|nummer|numara|nomor|hotline"
     r"|whatsapp|wa\.me|viber|handy|\banruf|\bruf|erreich|\bll[aá]m|\blig[au]|\bappel|portable"
     r"|chiam|dzwo|điện thoại|sđt|тел|звон|дзвон|номер|τηλ|κινητ|טלפון|מספר|رقم|هاتف|جوال|اتصل"
@@ -52,7 +52,7 @@ _THING_BEFORE = re.compile(rf"(?i:(?<![a-z])(?:{_THING}|id)(?: is)?:?|#) ?$|\b[A
 _PHONE_BEFORE = re.compile(
     r"(?i)(?:phone|cell|mob|mobile|fax|tel|ph|call|contact|help|support|my|(?:to|for|an?|any|your"
     r"|the) (?:order|booking|reservation|issue|request|problem|claim|case|ticket"
-    r"|error)(?= ?:))\W*(?:id\W*)?$"
+    r"|error)(?= ?:))(?: number)?\W*(?:id\W*)?$"
 )
 _AMOUNT_BEFORE = re.compile(r"(?i)(?:[$€£¥￥]|\b(?:usd|eur|gbp|rmb|rs\.?|isbn\S*)) ?$")
 _AMOUNT_AFTER = re.compile(
@@ -98,7 +98,7 @@ def _is_phone(written: str, announced: bool) -> bool:
     local = sizes == [3, 4] and "-" in written and digits[0] > "1" and digits[-1] != "0"
     if announced or local or _GROUPED.fullmatch(written):
         return True
-    if len(digits) < 9 or digits.endswith("000000"):
+    if len(digits) < 9 or digits.endswith("000000") or re.search(rf"\b{_YEAR}-\d\d-\d\d$", written):
         return False
     if digits[0] == "0":  # a trunk's prefix, with which no amount starts
         return len(digits) <= 12

@@ -54,7 +54,7 @@ def demo(
         log.info("The corpus is chitchat-dataset, by Myers, Etchart and Fulda (2020), MIT licence.")
         with TemporaryDirectory() as scratch:
             add_files(opened, [_write_corpus(Path(scratch, FILE))], ReadOptions())
-    runner.run(opened)
+    runner.run(runner.finish_forgetting(opened))
 
     from ml.responder import Responder
 

@@ -13,6 +13,7 @@ from xopen import xopen
 
 from ml.errors import UserError
 from spark_jobs import inspecting
+from spark_jobs.file_names import files_in
 from spark_jobs.readers import open_files
 from spark_jobs.readers.source import MAX_LINE
 from spark_jobs.screening import Rules
@@ -367,6 +368,17 @@ def test_a_slack_thread_runs_through_its_days_and_quiet_channels_are_passed_over
     )
     day("quiet/2026-03-02.json", {"user": "a", "ts": "1.2", "bot_id": "B1"})
     assert found(tmp_path) == ([(Q, A)], {"automatic": 1})
+
+
+def test_only_an_exports_folder_has_files_that_are_passed_over(tmp_path):
+    (export := tmp_path / "export").mkdir()
+    for folder in (tmp_path, export):
+        for name in ("conversations.json", "user.json", "groups.json"):
+            (folder / name).touch()
+    names = [path.relative_to(tmp_path).as_posix() for path in files_in(tmp_path)]
+    assert {"user.json", "export/groups.json", "export/user.json"} - {*names} == {
+        "export/user.json"
+    }
 
 
 def test_an_export_is_known_under_the_options_that_it_once_needed(found):

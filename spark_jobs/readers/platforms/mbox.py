@@ -7,6 +7,7 @@ from email.message import Message as Mail
 from email.parser import BytesHeaderParser
 from email.utils import getaddresses
 from functools import partial
+from typing import cast
 
 from spark_jobs.readers.marks import mark_of_text
 from spark_jobs.readers.probe import Probe
@@ -78,33 +79,44 @@ def read(source: Source) -> Iterator[Item]:
         for id_ in _ids(mail, "Message-ID")[:1]
     }
     for line, raw in _mails(source):
-        mail = headers_of(raw[:100_000])
-        parent = next(iter(_ids(mail, "In-Reply-To") or _ids(mail, "References")[-1:]), None)
         try:
-            said = _text(raw)
-        except (LookupError, ValueError, AttributeError, RecursionError):  # its MIME is broken
+            said = _text(mail := message_from_bytes(_ESCAPED.sub(rb"\1", raw)))
+        except (LookupError, RecursionError):  # an unknown charset, or parts without end
             yield Row(line)
             continue
+        parent = next(iter(_ids(mail, "In-Reply-To") or _ids(mail, "References")[-1:]), None)
         sender = min(_addresses(mail, "From"), default=None)
         mark = _mark(mail, sender, writers.get(parent or "", set())) or mark_of_text(said)
         turn = Turn(said, sender, None, line, mark)
         yield Message(None, turn, None, next(iter(_ids(mail, "Message-ID")), None), parent)
 
 
-def _text(raw: bytes) -> str:
-    mail = message_from_bytes(_ESCAPED.sub(rb"\1", raw), policy=policy.default)
-    if not (body := mail.get_body(("plain", "html"))):
-        return ""
-    content = body.get_payload(decode=True)
-    assert isinstance(content, bytes)
-    return content.decode(body.get_content_charset("utf-8"), "replace").strip()
+def _bodies(part: Mail) -> Iterator[Mail]:
+    """Without its files, and the mails that it forwards."""
+    if part.get_content_maintype() == "multipart" and part.is_multipart():
+        for inner in cast(list[Mail], part.get_payload()):
+            yield from _bodies(inner)
+    elif part.get_content_type() in ("text/plain", "text/html") and not part.get_filename():
+        yield part
+
+
+def _text(mail: Mail) -> str:
+    """The plain text, else the HTML."""
+    for body in sorted(_bodies(mail), key=lambda part: part.get_content_subtype() != "plain"):
+        content = cast(bytes, body.get_payload(decode=True))
+        if said := content.decode(body.get_content_charset("utf-8"), "replace").strip():
+            return said
+    return ""
+
+
+def _decoded(header: str) -> str:
+    return policy.default.header_factory("X", header) if "=?" in header else header
 
 
 def _mark(mail: Mail, sender: str | None, answered: set[str]) -> str | None:
     """An answer that does not go to whoever wrote, outside a list, is for a colleague."""
     for mark, header, says in _MARKS:
-        value = policy.default.header_factory("X", str(mail[header])) if header in mail else ""
-        if re.search(says, value, re.IGNORECASE):
+        if header in mail and re.search(says, _decoded(str(mail[header])), re.IGNORECASE):
             return mark
     readers, listed = _addresses(mail, "To", "Cc"), "List-Id" in mail or "List-Post" in mail
     aside = readers and answered and sender not in answered and readers.isdisjoint(answered)
