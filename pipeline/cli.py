@@ -50,7 +50,7 @@ for command in (
     servers.ui,
     servers.serve,
 ):
-    app.command()(command)
+    app.command(cls=files.Reading if command in (files.inspect, files.add) else None)(command)
 
 rate = typer.Typer(
     help="Have people rate replies.\n\nExample: protoedit rate export sheets", no_args_is_help=True

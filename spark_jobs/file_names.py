@@ -45,6 +45,7 @@ def day_files(folder: Path) -> list[Path]:
 
 def _is_channel(paths: list[Path]) -> bool:
     """Whether these are all that a folder of Slack's holds. A thread runs on through its days."""
+    paths = [path for path in paths if path.name != "canvas_in_the_conversation.json"]
     if not (paths and all(_DAY.fullmatch(path.name) and path.is_file() for path in paths)):
         return False
     with min(paths).open("rb") as file:

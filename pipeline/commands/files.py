@@ -4,25 +4,32 @@ from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from ml.progress import log
 from ml.settings import ModelSettings
 from pipeline.commands import HomeOption, JsonOption, PresetOption, print_json
 from pipeline.console import out, working
-from spark_jobs.readers.formats import FORMATS
 from spark_jobs.settings import ReadOptions
 
 Files = Annotated[list[Path], Argument(help="Files, folders or patterns; plain or compressed.")]
 Role = Annotated[str | None, Option(metavar="NAME", help="Keep only this speaker's replies.")]
 FormatOption = Annotated[
-    str | None,
-    Option(
-        "--format", metavar="NAME", help=f"{', '.join(sorted(FORMATS))}. Else the content decides."
-    ),
+    str | None, Option("--format", metavar="NAME", help="Else the content decides.")
 ]
 Encoding = Annotated[str | None, Option(metavar="NAME", help="Else UTF-8.")]
 Column = Annotated[str | None, Option(metavar="NAME", help="If it has an unusual name.")]
 OptionalColumn = Annotated[str | None, Option(metavar="NAME", help="The same, or none.")]
+
+
+class Reading(TyperCommand):
+    """Its help lists the formats, whose readers no other command should wait for."""
+
+    def format_epilog(self, ctx: Any, formatter: Any) -> None:
+        from spark_jobs.readers.formats import FORMATS
+
+        self.epilog = f"Formats: {', '.join(sorted(FORMATS))}."
+        super().format_epilog(ctx, formatter)
 
 
 def init(home: HomeOption = None, preset: PresetOption = "small") -> None:
