@@ -4,6 +4,7 @@ import html
 import re
 from itertools import pairwise
 
+NEXT_MESSAGE = "\x1e"  # white space, between messages that were joined
 _THINKING = "think|thinking|thought|reasoning|reflection|scratchpad|analysis|seed:think"
 _OPENS = rf"<(?:{_THINKING})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>|<\|channel\|>analysis"
 _CLOSES = (
@@ -78,6 +79,8 @@ _SIGNATURE_LINES = 10
 
 
 def without_asides(text: str) -> str:
+    if NEXT_MESSAGE in text:
+        return " ".join(map(without_asides, text.split(NEXT_MESSAGE)))
     if "<" in text or "[" in text or "◁" in text:
         text = _without_quoted_html(_without_reasoning(text))
     if "\n" in text or "<" in text or "\r" in text:

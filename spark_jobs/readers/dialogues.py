@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from spark_jobs.asides import without_asides
+from spark_jobs.asides import NEXT_MESSAGE, without_asides
 from spark_jobs.readers.shapes import AUTOMATIC, BAD, BOT, EVENT, Dialogue, Row, Turn
 
 _NOT_DIALOGUE = frozenset(
@@ -108,8 +108,11 @@ def _runs(turns: Iterable[Turn]) -> Iterator[list[Turn]]:
 
 
 def _joined(run: list[Turn]) -> Turn:
-    """Cleaning would cut the whole at the first signature, so each message loses its own here."""
+    """Cleaning must tell the messages apart, or it would cut all after the first signature."""
     if len(run) == 1:
         return run[0]
-    text = " ".join(filter(None, (without_asides(turn.text) for turn in run)))
+    texts = [turn.text for turn in run if turn.text]
+    text = (NEXT_MESSAGE if any(without_asides(each) != each for each in texts) else " ").join(
+        texts
+    )
     return run[0]._replace(text=text, answerer=run[-1].answerer)

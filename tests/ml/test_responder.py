@@ -203,7 +203,7 @@ def test_what_is_withheld_later_reaches_no_reply(trained, tmp_path):
     asked = ["Who sells tea near Oslo?", "Do you like tea in Lima?"]
     derive_model_folder(tmp_path / "derived", trained[0] / "model", {}, withheld)
     assert (
-        "tea" in ml.Responder.load(trained[0] / "model").reply(asked[1], "retrieval-default").reply
+        "tea" in ml.Responder.load(trained[0] / "model").reply(asked[0], "retrieval-default").reply
     )
     for responder in (
         ml.Responder.load(trained[0] / "model", withheld=withheld),

@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from xopen import xopen
 
 from ml.errors import UserError
+from ml.phrases import Phrases
 from spark_jobs import inspecting
 from spark_jobs.file_names import files_in
 from spark_jobs.readers import open_files
@@ -96,6 +97,15 @@ def test_what_only_resembles_a_mark(found, column, value):
         for who, text in (("Memo", Q), ("Service", A))
     ]
     assert found(table(rows)) == ([(Q, A)], {})
+
+
+def test_joined_messages_lose_each_their_signature_and_stay_forgotten(tmp_path, found):
+    said = ("ana", Q), ("bo", "At\n-- \nBo"), ("bo", "noon.\n-- \nBo")
+    path = saved(table([{"from": who, "text": text} for who, text in said]), tmp_path)
+    assert found(path) == ([(Q, A)], {})
+    (forgotten := Phrases()).add_whole("At -- Bo noon. -- Bo")  # as it was written
+    seen = inspecting.inspect(open_files([path], ReadOptions()), Rules(forgotten=forgotten), 9)
+    assert seen["dropped"] == {"forgotten": 1}
 
 
 def test_a_bot_that_alone_answers_is_no_automatic_message(found):
