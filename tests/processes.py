@@ -68,6 +68,9 @@ def addresses(process):
     for each in [parent := psutil.Process(process.pid), *parent.children(recursive=True)]:
         with suppress(psutil.NoSuchProcess):
             found |= {
-                end.ip for one in each.net_connections() for end in (one.laddr, one.raddr) if end
+                end.ip.removeprefix("::ffff:")  # as Java writes an IPv4 address
+                for one in each.net_connections()
+                for end in (one.laddr, one.raddr)
+                if end
             }
     return found
