@@ -70,11 +70,10 @@ def _replies(graph: Graph, path: Path) -> None:
 
 def _model(graph: Graph, path: Path) -> None:
     """With the home's lists as they are now."""
-    from ml.model_folder import derive_model_folder, read_model_folder
-    from ml.retrieval.prototypes import stored_withheld
+    from ml.model_folder import derive_model_folder, withholds
 
     folder, withheld = graph.latest("responder").folder, all_withheld(graph.home)
-    if withheld <= stored_withheld(read_model_folder(folder)[0]["prototypes"]):
+    if withholds(folder, withheld):
         shutil.copytree(folder, path)
     else:
         derive_model_folder(path, folder, {}, withheld)

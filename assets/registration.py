@@ -1,4 +1,4 @@
-"""A model folder into the registry, and old versions out of it."""
+"""A model folder into the registry, a version to champion, and old versions out."""
 
 import shutil
 from collections import Counter
@@ -33,8 +33,8 @@ def register(graph: Graph, folder: Path, origin: Origin) -> Version:
     logged, client = _logged(graph.home, folder), mlflow.MlflowClient()
     if not client.search_registered_models(f"name = '{MODEL}'"):
         client.create_registered_model(MODEL)
-    _note_promotions(graph.home)
-    titles = _titles(origin, registry.versions())
+    _note_promotions(graph.home, known := registry.versions())
+    titles = _titles(origin, known)
     tags = asdict(origin) | {
         "home": origin.home or graph.home.identity(),
         "titles": " ".join(titles),
@@ -46,6 +46,15 @@ def register(graph: Graph, folder: Path, origin: Origin) -> Version:
         client.set_registered_model_alias(MODEL, alias, number)
     _drop_old_versions(graph, origin.made)
     return registry.find(str(number))
+
+
+def promote(home: Home | None, version: Version) -> None:
+    client = mlflow.MlflowClient()
+    _note_promotions(home, registry.versions())
+    registry.mark_promoted(version)
+    client.set_registered_model_alias(MODEL, CHAMPION, str(version.number))
+    if CHALLENGER in version.aliases:
+        client.delete_registered_model_alias(MODEL, CHALLENGER)
 
 
 def _logged(home: Home, folder: Path) -> ModelInfo:
@@ -86,10 +95,10 @@ def _titles(origin: Origin, known: Sequence[Version]) -> set[str]:
     return {title for each in known if str(each.number) == origin.parent for title in each.titles}
 
 
-def _note_promotions(home: Home) -> None:
+def _note_promotions(home: Home | None, known: Sequence[Version]) -> None:
     """Those made in MLflow's UI. Of a server's past champions, only the present one can be seen."""
-    times = Counter([] if NAMED_URI else past_champions(home, MODEL))
-    for each in registry.versions():
+    times = Counter(past_champions(home, MODEL) if home and not NAMED_URI else [])
+    for each in known:
         given = CHAMPION in each.tags.get("titles", "")
         if max(times[each.number], CHAMPION in each.aliases) > given and not each.was_promoted:
             registry.mark_promoted(each)

@@ -140,17 +140,6 @@ def mark_promoted(version: Version) -> None:
     mlflow.MlflowClient().set_model_version_tag(MODEL, str(version.number), "promoted", "true")
 
 
-def promote(version: Version) -> None:
-    client = mlflow.MlflowClient()
-    for each in versions():  # a champion that was not registered as one is from MLflow's UI
-        by_hand = CHAMPION in each.aliases and CHAMPION not in each.tags.get("titles", "")
-        if by_hand or each.number == version.number:
-            mark_promoted(each)
-    client.set_registered_model_alias(MODEL, CHAMPION, str(version.number))
-    if CHALLENGER in version.aliases:
-        client.delete_registered_model_alias(MODEL, CHALLENGER)
-
-
 def save_standing(version: Version, standing: dict[str, Any]) -> None:
     mlflow.MlflowClient().set_model_version_tag(
         MODEL, str(version.number), "standing", json.dumps(standing)

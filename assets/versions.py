@@ -15,9 +15,8 @@ from assets.store import Key, Output, version_of
 from assets.tracking import NAMED_URI, mlflow_errors, open_run, use_mlflow
 from assets.withholding import all_withheld
 from ml.errors import UserError
-from ml.model_folder import CHECKPOINTS, derive_model_folder, read_model_folder
+from ml.model_folder import CHECKPOINTS, derive_model_folder, withholds
 from ml.progress import log
-from ml.retrieval.prototypes import stored_withheld
 
 RESPONDER = Key("responder")
 
@@ -82,7 +81,7 @@ def within_lists(home: Home, version: Version) -> Version:
     """The version, or a new one that is the same without what the home has since withheld."""
     withheld = all_withheld(home)
     with registry.downloaded(version.uri, home) as old:
-        if withheld <= stored_withheld(read_model_folder(old)[0]["prototypes"]):
+        if withholds(old, withheld):
             return version
         data = sha256(f"{version.origin.data_version}{withheld.version}".encode()).hexdigest()[:16]
         origin = replace(

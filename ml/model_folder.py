@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 from ml.manifest import TRAINED_ON, Manifest, write_manifest
 from ml.phrases import Phrases
 from ml.retrieval.engines import PAIR_IDS, WHOOSH_FOLDER
-from ml.retrieval.prototypes import rebuild_prototypes
+from ml.retrieval.prototypes import rebuild_prototypes, stored_withheld
 from ml.settings import DecodingSettings
 from ml.systems import BASELINE_NETWORKS, PLUS_PARTS
 from ml.text import TOKENIZER
@@ -41,6 +41,11 @@ def read_model_folder(folder: Path) -> tuple[dict[str, Path], Manifest]:
     return {name: folder / name for name in _ALL_PARTS if name in names}, manifest
 
 
+def withholds(folder: Path, phrases: Phrases) -> bool:
+    """Whether it keeps all of them out by itself."""
+    return phrases <= stored_withheld(read_model_folder(folder)[0]["prototypes"])
+
+
 def derive_model_folder(
     folder: Path, original: Path, replaced: dict[str, Path], withheld: Phrases | None = None
 ) -> None:
@@ -53,10 +58,9 @@ def derive_model_folder(
     vectors = parts.pop("vector_index", None)
     retokenized = "prototypes" in replaced and manifest.tokenizer != TOKENIZER
     tokenizer = manifest.tokenizer if retokenized else None
-    rebuilt = rebuild_prototypes(parts["prototypes"], own, tokenizer, withheld)
-    _copy_parts(
-        folder, {name: part for name, part in parts.items() if not (rebuilt and name == own.name)}
-    )
+    if rebuild_prototypes(parts["prototypes"], own, tokenizer, withheld):
+        del parts["prototypes"]
+    _copy_parts(folder, parts)
     if vectors:
         from ml.plus.vectors import build_vectors
 

@@ -13,7 +13,7 @@ from hashlib import blake2b, sha256
 from itertools import chain
 from typing import Self
 
-from ml.text import HAN, LONG_VOWEL, PLAIN_QUOTES, UNSPACED, fold, pattern
+from ml.text import HAN, LONG_VOWEL, UNSPACED, fold, normal, pattern
 
 _FORMAT = 2
 _ONE_BY_ONE = rf"{HAN}{UNSPACED}{LONG_VOWEL}\p{{Hangul}}"  # Korean glues its suffixes on
@@ -26,7 +26,7 @@ _FIRST_ONE_BY_ONE = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}"
 
 
 def _folded(text: str) -> str:
-    return fold(unicodedata.normalize("NFKC", text.translate(PLAIN_QUOTES))).translate(_NO_TONOS)
+    return fold(normal(text)).translate(_NO_TONOS)
 
 
 def units(text: str) -> list[str]:
@@ -44,8 +44,8 @@ def _strict_units(text: str) -> list[str]:
 def _first_units(text: str) -> list[str]:
     """The only reading of format 1."""
     word = rf"[\p{{L}}\p{{N}}][[\p{{L}}\p{{N}}\p{{M}}]--[{_FIRST_ONE_BY_ONE}]]*+"
-    normal = unicodedata.normalize("NFKC", text).casefold()
-    return pattern(rf"[{_FIRST_ONE_BY_ONE}\p{{So}}]|{word}").findall(normal)
+    folded = unicodedata.normalize("NFKC", text).casefold()
+    return pattern(rf"[{_FIRST_ONE_BY_ONE}\p{{So}}]|{word}").findall(folded)
 
 
 _READINGS: dict[str, Callable[[str], list[str]]] = {

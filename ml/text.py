@@ -63,7 +63,7 @@ def fold(text: str) -> str:
     return text.casefold().upper().lower().replace("i\u0307", "i")
 
 
-def _normal(text: str) -> str:
+def normal(text: str) -> str:
     return unicodedata.normalize("NFKC", text.translate(PLAIN_QUOTES))
 
 
@@ -96,7 +96,7 @@ def tokenize_clean(text: str) -> list[str]:
     """The same, of what `clean` gave."""
     if text.isascii():
         return _ASCII_TOKEN.findall(text.lower())
-    tokens, text = list[str](), _normal(text)
+    tokens, text = list[str](), normal(text)
     parts = pattern(_RUN).split(text) if pattern(f"[{UNSPACED}]").search(text) else [text]
     for place, part in enumerate(parts):
         tokens += _split_run(part) if place % 2 else _split(part)
@@ -104,7 +104,7 @@ def tokenize_clean(text: str) -> list[str]:
 
 
 def _first_tokenize(text: str) -> list[str]:
-    return " ".join(_split(_normal(clean(text)))).lower().split()
+    return " ".join(_split(normal(clean(text)))).lower().split()
 
 
 # A model folder names the one that it was trained with. The first broke no run of Thai or kana,

@@ -75,7 +75,7 @@ def promote(version: VersionArgument, home: HomeOption = None) -> None:
 
     Example: protoedit models promote challenger
     """
-    from assets import registry
+    from assets import registration, registry
     from assets.home import Home
     from assets.versions import within_lists
     from pipeline.runner import finish_forgetting
@@ -85,7 +85,8 @@ def promote(version: VersionArgument, home: HomeOption = None) -> None:
     with _registry(home):
         named = registry.find(version)
         before = [each.number for each in registry.versions() if registry.CHAMPION in each.aliases]
-        registry.promote(chosen := within_lists(opened, named) if opened else named)
+        chosen = within_lists(opened, named) if opened else named
+        registration.promote(opened, chosen)
     if chosen.number != named.number:
         log.info(f"Version {chosen.number} is {named.number} without what is blocked or forgotten.")
     undo = "".join(

@@ -52,9 +52,8 @@ def import_(
     from assets.ratings import import_sheets
     from assets.store import Key
     from pipeline import runner
-    from pipeline.runner import finish_forgetting
 
-    opened = finish_forgetting(Home.open(home))
+    opened = runner.finish_forgetting(Home.open(home))
     # Hidden files, and the lock files of open workbooks, are no sheets.
     files = [
         file

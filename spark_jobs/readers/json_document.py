@@ -108,8 +108,9 @@ def _values(source: Source) -> Iterator[Any]:
 
 def is_one_record(value: Any, source: Source) -> bool:
     """Whether an object is a pair or a dialogue itself, rather than a holder of lists of them."""
-    records = Records(source)
-    if not (isinstance(value, dict) and (layout := records.layout(tuple(value)))):
+    if not (
+        isinstance(value, dict) and (layout := Header(tuple(value), source).layout(nested=True))
+    ):
         return False
     if layout.shape != "dialogues":
         return True

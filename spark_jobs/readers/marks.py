@@ -48,7 +48,7 @@ _HAPPENINGS = _set(
 _NOBODY = _set("note system auto automation autoreply autoresponder trigger noreply bot chatbot")
 _SHOWING = _set("public visible external published öffentlich")
 _STAFF = _set("agent agents staff team admin admins")
-_KINDS = _set("type kind subtype eventtype event activitytype notetype visibility privacy element")
+_KINDS = _set("type kind subtype eventtype activitytype notetype element")
 _VAGUE_KINDS = _set("category via viachannel source direction origin")
 _STATES = _set("status state")
 _VERDICTS = _set("feedback rating vote")
@@ -132,7 +132,7 @@ def rule_for(name: str, of_turn: bool = True) -> Rule | None:
     key, bare = "".join(words), not {*written} & _NOUNS
     if key in ("visibility", "privacy"):
         return _visibility
-    if key in _KINDS and key != "event":
+    if key in _KINDS:
         return _type if of_turn else partial(_among, (NOTE, AUTOMATIC, DRAFT))
     if key == "event" and "is" not in written:
         return _type if of_turn else None

@@ -34,6 +34,11 @@ _ANSWERS = (
 _LOST = Turn("")  # what a message answers, if that is not in the file or is left out
 
 
+def _bare(link: str | None) -> str | None:
+    """Reddit marks a parent that is a comment, and pandas writes a column with gaps as floats."""
+    return marked[1] or marked[2] if link and (marked := _MARKS.fullmatch(link)) else link
+
+
 class Messages:
     def __init__(self, source: Source, roles: Roles, pairing: Pairing | None) -> None:
         """With no `pairing`, the messages themselves show which is meant."""
@@ -51,18 +56,14 @@ class Messages:
             self.roles.admits(turn, opens=bool(record) and time == "0")
             and turn.text.strip() not in _DELETED
         ):
-            links = self._bare(id_, None), self._bare(parent, turn.line)
+            if parent and _ROUNDED.fullmatch(parent):
+                raise UserError(
+                    f"{self.source.path}, line {turn.line}: the id {parent} was saved as a rounded "
+                    "number, so replies cannot be linked. Export it again with its ids as text."
+                )
+            links = _bare(id_), _bare(parent)
             row = dialogue, record, *turn[:5], time, *links, json.dumps(clues) if clues else None
             self.database.execute("INSERT INTO m VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row)
-
-    def _bare(self, link: str | None, line: int | None) -> str | None:
-        """Reddit marks a parent that is a comment, and pandas writes ids with gaps as floats."""
-        if link and line is not None and _ROUNDED.fullmatch(link):
-            raise UserError(
-                f"{self.source.path}, line {line}: the id {link} was saved as a rounded number, so "
-                "replies cannot be linked. Export it again with its ids as text."
-            )
-        return marked[1] or marked[2] if link and (marked := _MARKS.fullmatch(link)) else link
 
     def add_gap(self) -> None:
         """For a row that cannot be read. The messages on either side of it are not paired."""

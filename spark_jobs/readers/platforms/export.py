@@ -68,14 +68,11 @@ class Addressing:
         self._recent = deque[Message](maxlen=_RECENT)
 
     def linked(self, message: Message, addressee: str | None) -> Message:
-        theirs = [
-            each
-            for each in self._recent
-            if (each.dialogue, each.turn.speaker) == (message.dialogue, addressee)
-        ]
-        follows = theirs and self._recent[-1] is theirs[-1]
+        if addressee and not message.parent:
+            whose = message.dialogue, addressee
+            theirs = [each for each in self._recent if (each.dialogue, each.turn.speaker) == whose]
+            if not theirs or theirs[-1] is not self._recent[-1]:
+                message = message._replace(parent=theirs[-1].id if theirs else ELSEWHERE)
         if not message.turn.mark:
             self._recent.append(message)
-        if message.parent or not addressee or follows:
-            return message
-        return message._replace(parent=theirs[-1].id if theirs else ELSEWHERE)
+        return message
