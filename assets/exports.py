@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from assets.graph import Graph
-from assets.withholding import all_withheld
-from ml.atomic import atomic, require_unused
-from ml.corpus import TOKENIZED_BY, WITHHELD, Corpus
-from ml.errors import UserError, unknown
+from assets.build.graph import Graph
+from assets.home.lists import all_withheld
+from ml.data.corpus import PAIR_COLUMNS, TOKENIZED_BY, WITHHELD, Corpus
+from ml.runtime.atomic import atomic, require_unused
+from ml.runtime.errors import UserError, unknown
 
 REPLIES_FILE = "replies.parquet"
 _QUADRUPLES = pa.schema(
@@ -28,9 +28,10 @@ _QUADRUPLES = pa.schema(
 
 
 def _corpus(graph: Graph, path: Path) -> None:
-    pairs = ds.dataset((corpus := graph.latest("corpus")).folder)
+    corpus, columns = graph.latest("corpus"), ["pair_id", "split", *PAIR_COLUMNS[1:]]
+    pairs = ds.dataset(corpus.folder).scanner(columns)
     tokenizer = str(corpus.facts.get("tokenizer", 1))
-    schema = pairs.schema.with_metadata(
+    schema = pairs.projected_schema.with_metadata(
         {WITHHELD: all_withheld(graph.home).to_json(), TOKENIZED_BY: tokenizer}
     )
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:

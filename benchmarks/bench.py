@@ -14,9 +14,9 @@ import psutil
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ml.corpus import PAIR_COLUMNS
+from ml.data.corpus import PAIR_COLUMNS
+from spark_jobs.cleaning.rules import Rules, screen
 from spark_jobs.readers import PairFile
-from spark_jobs.screening import Rules, screen
 from spark_jobs.settings import ReadOptions
 
 ROUNDS, LONG_ROUNDS = 3, 2  # the second, where a round takes minutes

@@ -6,13 +6,13 @@ from tempfile import TemporaryDirectory
 
 from benchmarks.bench import ROUNDS, cleaned_pairs, named_files, require, run_peer, show
 from benchmarks.race import Race
-from ml.corpus import Corpus
+from ml.data.corpus import Corpus
+from ml.data.vocabulary import END
+from ml.manifest import Manifest
 from ml.responder import Responder
 from ml.retrieval.prototypes import build_prototypes
 from ml.settings import DecodingSettings, ModelSettings, RetrievalSettings, TrainingSettings
-from ml.systems import SYSTEMS
 from ml.training.loop import train
-from ml.vocabulary import END
 
 BEAM, LENGTH, CONTEXTS = 20, 12, 1000
 
@@ -26,7 +26,7 @@ def trained_responder(race: Race) -> Responder:
     network.save(parts["s2sa"])
     build_prototypes(Corpus(race.folder / "pairs"), RetrievalSettings(), parts["prototypes"])
     decoding = DecodingSettings(beam=BEAM, max_tokens=LENGTH)
-    return Responder(parts | {"vocabulary": race.folder}, decoding, RetrievalSettings(), "cpu")
+    return Responder(parts | {"vocabulary": race.folder}, Manifest(decoding), "cpu")
 
 
 def compare(race: Race) -> None:
@@ -42,7 +42,7 @@ def compare(race: Race) -> None:
         peer = run_peer("opennmt_translate.py", model, file, BEAM, LENGTH)
         theirs.append(len(contexts) / peer["seconds"])
     show(f"replies a second, beam {BEAM}", "OpenNMT-py", ours, theirs)
-    groups = responder.proposer.propose(contexts[:32], SYSTEMS["s2sa"], 1)
+    groups = responder.answerers["s2sa"].drafts(contexts[:32], 1)
     longest = max(peer["lengths"])
     shortest = min(len(each.tokens.split()) for group in groups for each in group)
     require(

@@ -16,13 +16,13 @@ import numpy as np
 import pyarrow as pa
 import torch
 
-from ml.corpus import Corpus
+from ml.data.corpus import Corpus
+from ml.data.encoded import EncodedCorpus
 from ml.models.editor import Editor
 from ml.responder import Responder
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.settings import PRESETS, MiningSettings, ModelSettings, TrainingSettings
-from ml.training.encoded import EncodedCorpus
 from ml.training.examples import EditorExamples
 from ml.training.loop import train
 from ml.training.steps import Steps

@@ -8,10 +8,10 @@ import re
 from collections import Counter
 
 from benchmarks.bench import named_files
-from ml.text import ANY_MASK
-from spark_jobs.masking import mask
+from ml.text.tokens import ANY_MASK
+from spark_jobs.cleaning.masks import mask
+from spark_jobs.cleaning.rules import Rules
 from spark_jobs.readers import PairFile
-from spark_jobs.screening import Rules
 from spark_jobs.settings import CleaningSettings, ReadOptions
 
 SAMPLE, AROUND = 100, 18

@@ -5,11 +5,11 @@ import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from assets.home import Home
-from assets.store import Store
+from assets.build.store import Store
+from assets.home.folder import Home
 from benchmarks.bench import LONG_ROUNDS, PROTOEDIT, cost_of, named_files, show
 from benchmarks.search import QUERIES, peer, with_words, write_task
-from ml.corpus import Corpus
+from ml.data.corpus import Corpus
 from ml.retrieval.index import Index
 
 

@@ -11,16 +11,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from assets.graph import Graph
-from assets.home import Home
-from assets.judging import judge_of
-from ml.corpus import Corpus
+from assets.build.graph import Graph
+from assets.build.judge import judge_of
+from assets.home.folder import Home
+from ml.data.corpus import Corpus
 from ml.evaluation.replies import held_out_pairs
 from ml.evaluation.statistics import estimate
+from ml.plus.answerer import MAX_HISTORY
+from ml.plus.parts import are_good
 from ml.plus.plan import Plan
-from ml.responder import MAX_HISTORY, Reply, Responder
-from ml.text import tokenize
-from ml.training.calibration import are_good
+from ml.responder import Reply, Responder
+from ml.text.tokens import tokenize
 
 WITHOUT = {
     "vectors": Plan(near=0),
@@ -42,19 +43,19 @@ BINS = 5
 def histories(graph: Graph, pairs: pa.Table) -> list[list[str]]:
     """The turns before each pair's context, as far back as they were kept."""
     files = [ds.dataset(graph.store.require(key).folder) for key in graph.keys("cleaned_pairs")]
-    cleaned = ds.dataset(files).to_table(["pair_id", "draw", "context", "response"])
+    cleaned = ds.dataset(files).to_table(["pair_id", "stretch", "context", "response"])
     own = cleaned.filter(pc.field("pair_id").isin(pairs["pair_id"]))
-    draws = dict(zip(own["pair_id"].to_pylist(), own["draw"].to_pylist(), strict=True))
-    rows = cleaned.filter(pc.field("draw").isin(own["draw"])).to_pylist()
-    before: dict[tuple[float, str], str | None] = {}
+    stretches = dict(zip(own["pair_id"].to_pylist(), own["stretch"].to_pylist(), strict=True))
+    rows = cleaned.filter(pc.field("stretch").isin(own["stretch"])).to_pylist()
+    before: dict[tuple[int, str], str | None] = {}
     for row in rows:  # a turn that a dialogue has twice could lead forwards, so it leads nowhere
-        key = row["draw"], row["response"]
+        key = row["stretch"], row["response"]
         before[key] = None if key in before else row["context"]
     found = []
     for pair in pairs.to_pylist():
         turns = [pair["context"]]
         while len(turns) <= MAX_HISTORY and (
-            turn := before.get((draws[pair["pair_id"]], turns[0]))
+            turn := before.get((stretches[pair["pair_id"]], turns[0]))
         ):
             if turn == pair["response"]:
                 break
@@ -68,7 +69,10 @@ def show_confidence(
 ) -> None:
     said = [reply.reply for reply in replies]
     tokens = ([" ".join(tokenize(text)) for text in texts] for texts in (said, truths))
-    good, claimed = are_good(responder.plus, *tokens), np.array([r.confidence for r in replies])
+    good, claimed = (
+        are_good(responder.answerers[WHOLE].plus, *tokens),
+        np.array([r.confidence for r in replies]),
+    )
     print("\nconfidence  good  relevance")
     for part in np.array_split(claimed.argsort(), BINS):
         print(
@@ -82,7 +86,7 @@ def main(home: str, split: str = "validation", most: str = "3000", *parts: str) 
     responder = Responder.load(graph.store.require("responder").folder)
     judge, replies, ratios = judge_of(graph, pairs)[0], {}, {}
     for name in (WHOLE, *(parts or (*WITHOUT, HISTORY))):
-        responder.plus.plan = WITHOUT.get(name, Plan())
+        responder.answerers[WHOLE].plus.plan = WITHOUT.get(name, Plan())
         earlier = histories(graph, pairs) if name == HISTORY else None
         replies[name] = [best for (best,) in responder.answer(judge.contexts, histories=earlier)]
         measured = judge.measure([reply.reply for reply in replies[name]])

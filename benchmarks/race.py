@@ -10,12 +10,12 @@ import pyarrow.parquet as pq
 import torch
 
 from benchmarks.bench import run_peer
-from ml.corpus import Corpus
+from ml.data.corpus import Corpus
+from ml.data.encoded import EncodedCorpus
+from ml.data.vocabulary import SPECIALS
 from ml.models.seq2seq import Seq2Seq
 from ml.settings import ModelSettings, TrainingSettings
-from ml.training.encoded import EncodedCorpus
 from ml.training.examples import PairExamples
-from ml.vocabulary import SPECIALS
 
 BATCH = TrainingSettings().batch
 

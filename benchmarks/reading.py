@@ -6,8 +6,8 @@ usage: python -m benchmarks.reading FILE…
 import time
 
 from benchmarks.bench import named_files
+from spark_jobs.cleaning.rules import Rules, screen
 from spark_jobs.readers import PairFile
-from spark_jobs.screening import Rules, screen
 from spark_jobs.settings import ReadOptions
 
 if __name__ == "__main__":

@@ -15,11 +15,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from assets.home import Home
-from assets.store import Store
+from assets.build.store import Store
+from assets.home.folder import Home
 from benchmarks.bench import PROTOEDIT, cleaned_pairs, cost_of
 from benchmarks.synthetic import Synthesizer
-from ml.corpus import Corpus
+from ml.data.corpus import Corpus
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 
@@ -53,9 +53,9 @@ def mine_sample(path: str) -> None:
 
 
 def start_training(path: str) -> None:
+    from ml.data.encoded import EncodedCorpus
     from ml.models.editor import Editor
     from ml.settings import TrainingSettings
-    from ml.training.encoded import EncodedCorpus
     from ml.training.examples import EditorExamples
     from ml.training.loop import train
 

@@ -14,7 +14,7 @@ from scipy.sparse import csr_array
 
 from benchmarks.bench import ROUNDS, cleaned_pairs, named_files, peer_command, require, show
 from ml.retrieval.index import Index
-from ml.text import words
+from ml.text.tokens import words
 
 TOP, QUERIES, ALONE = 30, 5000, 1000
 SIZES = (100_000, 1_000_000)

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from assets.home import Home
-from assets.store import Store
+from assets.build.store import Store
+from assets.home.folder import Home
 from benchmarks.bench import PROTOEDIT
-from ml.corpus import Corpus
+from ml.data.corpus import Corpus
 from ml.responder import Responder
 
 SAMPLES = 10  # of the server's memory

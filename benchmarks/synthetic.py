@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ml.ragged import offsets_of
-from ml.vocabulary import Sentences, Vocabulary, commonest_first
+from ml.data.ragged import offsets_of
+from ml.data.vocabulary import Sentences, Vocabulary, commonest_first
 
 TURNS, LONGEST, MADE_UP, AT_ONCE = 11, 30, 1_000_000, 50_000
 

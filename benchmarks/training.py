@@ -16,8 +16,8 @@ import torch
 
 from benchmarks.bench import LONG_ROUNDS, ROUNDS, cleaned_pairs, named_files, require, show
 from benchmarks.race import BATCH, Race
-from ml.devices import has_bfloat16, keeping_freed_memory
 from ml.models.seq2seq import Seq2Seq
+from ml.runtime.devices import has_bfloat16, keeping_freed_memory
 from ml.settings import PRESETS, ModelSettings, TrainingSettings
 from ml.training.loop import validation_batches
 from ml.training.steps import Steps, measure

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Self
@@ -11,15 +11,13 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from safetensors import safe_open
 
-from ml.errors import UserError
-from ml.ragged import map_array
-from ml.retrieval.postings import Postings
+from ml.data.ragged import map_array
+from ml.migrations import FORMAT, MIGRATIONS
+from ml.runtime.errors import UserError
 from ml.settings import DecodingSettings
-from ml.systems import BASELINE_NETWORKS, PLUS_NETWORKS, PLUS_PARTS
+from ml.text.tokens import TOKENIZER
 
-FORMAT = 5
 MANIFEST = "model.json"
-TRAINED_ON = "trained_on.parquet"  # in a folder that was derived from another
 _SUMMED = 64_000_000  # bytes. A larger file is mapped, and not read, so only its size is checked
 _OPENERS: dict[str, Callable[[Path], object]] = {
     ".json": lambda path: json.loads(path.read_bytes()),
@@ -33,8 +31,9 @@ _OPENERS: dict[str, Callable[[Path], object]] = {
 @dataclass(frozen=True)
 class Manifest:
     decoding: DecodingSettings
-    tokenizer: int
-    files: list[str]  # by their paths in the folder
+    tokenizer: int = TOKENIZER
+    indexed: bool = True  # whether the prototypes have today's index. Else one is made on loading
+    parts: frozenset[str] = frozenset()
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -50,14 +49,11 @@ class Manifest:
                 raise UserError(
                     f"{folder} was made by a later release. Upgrade protoedit to open it."
                 )
-            if stored["format"] < 5:
-                stored |= {
-                    "tokenizer": 1,
-                    "files": dict.fromkeys(_unlisted_files(folder, stored["format"])),
-                }
-            found = cls(
-                DecodingSettings(**stored["decoding"]), stored["tokenizer"], [*stored["files"]]
-            )
+            for step in range(stored["format"], FORMAT):
+                stored |= MIGRATIONS[step](stored, folder)
+            decoding = DecodingSettings(**stored["decoding"])
+            parts = frozenset(name.partition("/")[0] for name in stored["files"])
+            found = cls(decoding, stored["tokenizer"], stored.get("indexed", True), parts)
         except (ValueError, LookupError, TypeError) as error:
             raise _damaged(folder, MANIFEST) from error
         for name, state in stored["files"].items():
@@ -97,21 +93,3 @@ def _opens(path: Path) -> bool:
     except Exception:  # each library has errors of its own
         return False
     return True
-
-
-def _unlisted_files(folder: Path, stored_format: int) -> Iterator[str]:
-    """Formats 1 to 4 kept no list, so a part that is there must be whole, and so must edit-plus.
-
-    A version made from an older one's prototypes has their index, and withholds nothing.
-    """
-    trained_with_it = stored_format == 4 and not (folder / TRAINED_ON).exists()
-    has_plus = trained_with_it or any((folder / part).exists() for part in PLUS_PARTS)
-    baselines = [name for name in BASELINE_NETWORKS if (folder / name).exists()]
-    for network in ("editor", "matcher", *baselines, *PLUS_NETWORKS * has_plus):
-        yield from (f"{network}/network.json", f"{network}/weights.safetensors")
-    yield from ("vector_index/vectors.npy", "calibration/calibration.json") * has_plus
-    yield from ("vocabulary/vocabulary.json", "vocabulary/casing.json")
-    names = ["pairs.arrow", "pair_ids.parquet"]
-    if stored_format >= 3 and not (folder / "prototypes" / "dense.npy").exists():
-        names += ["withheld.json", "terms.json", *(f"{name}.npy" for name in Postings._fields)]
-    yield from (f"prototypes/{name}" for name in names)

@@ -1,32 +1,33 @@
 """Weights plus prototypes: the object that answers messages."""
 
-import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
-from itertools import islice, repeat
+from itertools import islice
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any, Self
 
-from ml.candidate import Candidate
-from ml.devices import choose_device
-from ml.errors import UserError
-from ml.model_folder import read_model_folder
-from ml.phrases import Phrases
-from ml.plus.confidence import Calibration
-from ml.plus.system import EditPlus
-from ml.proposer import Proposer
-from ml.retrieval.prototypes import Prototypes
-from ml.settings import DecodingSettings, RetrievalSettings
-from ml.systems import ABLATIONS, PLUS, SYSTEMS, System, default_system, system_named
-from ml.text import TOKENIZER, TOKENIZERS
-from ml.training.encoded import CASING
-from ml.writing import learn_casing, write
+import torch
 
-MAX_CONTEXT_TOKENS = 200  # of a longer message, the end is answered
-MAX_CONTEXT_CHARACTERS = 10_000
-MAX_HISTORY = 4  # of more earlier turns, the last are used
-_BEAMS_AT_ONCE = {"cpu": 640, "mps": 640, "cuda": 10_240}
-_BATCHES_SORTED = 16
+from ml.manifest import Manifest
+from ml.model_folder import read_model_folder
+from ml.parts import PARTS
+from ml.retrieval.prototypes import Prototypes
+from ml.runtime.devices import choose_device
+from ml.runtime.errors import UserError
+from ml.settings import RetrievalSettings
+from ml.systems import SYSTEMS, default_system, system_named, systems_with
+from ml.systems.answerer import Answerer, Candidate, Conversation, Model
+from ml.systems.guard import Guard
+from ml.text.phrases import Phrases
+from ml.text.tokens import TOKENIZERS
+
+MAX_CONTEXT_CHARACTERS = 10_000  # of a longer turn, the end is read
+_CURES = {
+    None: "Train it with `protoedit run`, and use the model from then.",
+    "--all": "Train the baselines with `protoedit run --all`, and use the model from then.",
+    "--ablations": "An ablation answers only from its home, after `protoedit run --ablations`.",
+}
 
 
 @dataclass(frozen=True)
@@ -51,25 +52,29 @@ class Reply:
 class Responder:
     def __init__(
         self,
-        parts: Mapping[str, Path],
-        decoding: DecodingSettings,
-        retrieval: RetrievalSettings,
+        folders: Mapping[str, Path],
+        manifest: Manifest,
         device: str = "auto",
         seed: int | None = None,
-        tokenizer: int = TOKENIZER,
         withheld: Phrases | None = None,
+        retrieval: RetrievalSettings | None = None,
     ) -> None:
-        """`parts` are those of a model folder; a system needs only the networks that it uses."""
-        self.decoding, self.device = decoding, choose_device(device)
-        self._tokenize = TOKENIZERS[tokenizer]
-        self.prototypes = Prototypes(parts["prototypes"], retrieval, withheld)
-        self.proposer = Proposer(parts, self.prototypes, decoding, self.device, seed)
-        self.default_system, self._parts = default_system(parts), {*parts}
-        if self.default_system == PLUS:
-            self.plus = EditPlus.load(parts, self.prototypes, self.device)
-            self.calibration = Calibration.load(parts["calibration"])
-        if "vocabulary" in parts:
-            self.casing = json.loads((parts["vocabulary"] / CASING).read_bytes())
+        """It answers with every system whose parts are among the `folders`."""
+        where, search = choose_device(device), retrieval or RetrievalSettings()
+        prototypes = Prototypes(folders["prototypes"], search, withheld, manifest.indexed)
+        parts = {n: resolve_name(PARTS[n].load)(folders[n]) for n in folders if PARTS[n].load}
+        for part in parts.values():
+            if isinstance(part, torch.nn.Module):
+                part.to(where)
+        guard, tokenize = Guard(prototypes.withheld), TOKENIZERS[manifest.tokenizer]
+        self.model = Model(
+            folders, parts, prototypes, guard, manifest.decoding, tokenize, where, seed
+        )
+        self.systems, self.default_system = systems_with(folders), default_system(folders)
+        self.answerers: dict[str, Answerer] = {
+            name: resolve_name(SYSTEMS[name].answerer)(self.model, **SYSTEMS[name].options)
+            for name in self.systems
+        }
 
     @classmethod
     def load(
@@ -83,14 +88,7 @@ class Responder:
 
         What is `withheld` is kept out of the replies, beside what the folder itself withholds.
         """
-        parts, manifest = read_model_folder(Path(folder))
-        settings = manifest.decoding, RetrievalSettings()
-        return cls(parts, *settings, device, seed, manifest.tokenizer, withheld)
-
-    @property
-    def systems(self) -> list[str]:
-        """Those whose networks it has."""
-        return [name for name, system in SYSTEMS.items() if {*system.networks} <= self._parts]
+        return cls(*read_model_folder(Path(folder)), device, seed, withheld)
 
     def reply(
         self,
@@ -136,88 +134,46 @@ class Responder:
         if top < 1:
             raise UserError(f"top is {top}; ask for at least 1 reply.")
         system = self.choose(system, min_confidence)
-        groups = (
-            map(self._plus_candidates, texts, histories, repeat(top))
-            if system == PLUS
-            else self._papers_candidates(texts, SYSTEMS[system], top)
-        )
-        for text, candidates in zip(texts, groups, strict=True):
-            replies = self._replies(text, candidates, system, top)
+        cut = slice(-MAX_CONTEXT_CHARACTERS, None)
+        conversations = [
+            Conversation(text[cut], [turn[cut] for turn in history])
+            for text, history in zip(texts, histories, strict=True)
+        ]
+        for candidates in self.answerers[system].propose(conversations, top):
+            allowed = (c for c in candidates if self.model.guard.allows(c.text, c.prototype))
+            replies = [_reply(each, system) for each in islice(allowed, top)]
+            replies = replies or [self._fallback(system)]
             sure = [each for each in replies if (each.confidence or 0) >= min_confidence]
-            yield sure or [self._abstention(replies[0])]
+            yield sure or [_abstention(replies[0])]
 
     def choose(self, system: str | None, min_confidence: float = 0) -> str:
         """The system that would answer, or an error that says why none can."""
         system = self.default_system if system is None else system
-        if lacking := [name for name in system_named(system).networks if name not in self._parts]:
-            cure = "Train the baselines with `protoedit run --all`, and use the model from then."
-            if system in ABLATIONS:
-                cure = "An ablation answers only from its home, after `protoedit run --ablations`."
-            elif system == PLUS:
-                cure = "Train it with `protoedit run`, and use the model from then."
-            raise UserError(f"This model has no {lacking[0]} network. {cure}")
+        for part in system_named(system).parts:
+            if part not in self.model.folders:
+                what = f"{part} network" if PARTS[part].trained else part
+                raise UserError(f"This model has no {what}. {_CURES[PARTS[part].on_request]}")
         if not 0 <= min_confidence <= 1:
             raise UserError(f"The least confidence is {min_confidence}; give one from 0 to 1.")
-        if min_confidence and system != PLUS:
-            raise UserError(f"{system} gives no confidence, so it cannot abstain. Use {PLUS}.")
+        if min_confidence and not SYSTEMS[system].confident:
+            others = " or ".join(name for name, each in SYSTEMS.items() if each.confident)
+            raise UserError(f"{system} gives no confidence, so it cannot abstain. Use {others}.")
         return system
 
-    def _plus_candidates(self, text: str, history: Sequence[str], top: int) -> list[Candidate]:
-        earlier = filter(None, map(self._tokens, history[-MAX_HISTORY:]))
-        return self.plus.propose([*earlier, self._tokens(text)], top)
-
-    def _papers_candidates(
-        self, texts: Sequence[str], system: System, top: int
-    ) -> Iterator[list[Candidate]]:
-        size = max(1, _BEAMS_AT_ONCE[self.device.type] // self.proposer.beams(system, top))
-        # A baseline attends to the context, so there a batch of like lengths saves padding.
-        window = size * (1 if system.retrieves else _BATCHES_SORTED)
-        for start in range(0, len(texts), window):
-            contexts = [*map(self._tokens, texts[start : start + window])]
-            order = sorted(range(len(contexts)), key=lambda place: contexts[place].count(" "))
-            groups: dict[int, list[Candidate]] = {}
-            for first in range(0, len(order), size):
-                places = order[first : first + size]
-                proposed = self.proposer.propose([contexts[at] for at in places], system, top)
-                groups.update(zip(places, proposed, strict=True))
-            yield from (groups[place] for place in range(len(contexts)))
-
-    def _replies(
-        self, text: str, candidates: list[Candidate], system: str, top: int
-    ) -> list[Reply]:
-        different: dict[str, Candidate] = {}
-        for candidate in candidates:
-            different.setdefault(candidate.tokens, candidate)
-        # As written too, since the spaces between tokens hide a phrase such as C++.
-        written = (self._reply(text, each, system) for each in different.values())
-        replies = [
-            *islice((r for r in written if not self.prototypes.withheld.match(r.reply)), top)
-        ]
-        return replies or [self._fallback(system)]
-
-    def _reply(self, message: str, candidate: Candidate, system: str) -> Reply:
-        prototype, tokens = candidate.prototype, candidate.tokens
-        if prototype and tokens == prototype.response_tokens:
-            text = prototype.response
-        elif prototype and system == PLUS:
-            sources = [message[-MAX_CONTEXT_CHARACTERS:], prototype.response]
-            own = learn_casing(sources, [self._tokens(message), prototype.response_tokens])
-            text = write(tokens.split(), self.casing | own)
-        else:
-            text = write(tokens.split(), self.casing)
-        names = "pair_id", "context", "response"
-        shown = {name: getattr(prototype, name) for name in names} if prototype else None
-        changes = candidate.inserted, candidate.deleted
-        confidence = self.calibration(candidate.evidence) if system == PLUS else None
-        return Reply(text, system, candidate.score, False, shown, *changes, confidence)
-
     def _fallback(self, system: str) -> Reply:
-        text = self.decoding.fallback or self.prototypes.commonest_response
-        return Reply(text, system, None, True, None, {}, {}, 0.0 if system == PLUS else None)
+        usual = self.model.prototypes.commonest_response
+        text = self.model.decoding.fallback or (usual if self.model.guard.allows(usual) else "")
+        confidence = 0.0 if SYSTEMS[system].confident else None
+        return Reply(text, system, None, True, None, {}, {}, confidence)
 
-    def _abstention(self, best: Reply) -> Reply:
-        """It has no words, so a caller who overlooks `abstained` sends nothing doubtful."""
-        return replace(best, reply="", prototype=None, inserted={}, deleted={}, abstained=True)
 
-    def _tokens(self, text: str) -> str:
-        return " ".join(self._tokenize(text[-MAX_CONTEXT_CHARACTERS:])[-MAX_CONTEXT_TOKENS:])
+def _reply(made: Candidate, system: str) -> Reply:
+    names = "pair_id", "context", "response"
+    shown = {name: getattr(made.prototype, name) for name in names} if made.prototype else None
+    changes = made.inserted, made.deleted
+    return Reply(made.text, system, made.score, False, shown, *changes, made.confidence)
+
+
+def _abstention(best: Reply) -> Reply:
+    """It has no words, so a caller who overlooks `abstained` sends nothing doubtful."""
+    return replace(best, reply="", prototype=None, inserted={}, deleted={}, abstained=True)

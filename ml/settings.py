@@ -6,7 +6,7 @@ These are plain dataclasses, so a training machine needs no settings library.
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from ml.errors import UserError
+from ml.runtime.errors import UserError
 
 
 def setting(default: Any, about: str, least: float | None = None, most: float | None = None) -> Any:
@@ -91,6 +91,30 @@ class EvaluationSettings(Section):
     encoder: str = setting(
         "auto", 'the sentence encoder that judges relevance: "auto", "none", or a name or folder'
     )
+
+
+@dataclass(frozen=True)
+class MethodSettings:
+    """All that building a model needs."""
+
+    retrieval: RetrievalSettings = field(default_factory=RetrievalSettings)
+    mining: MiningSettings = field(default_factory=MiningSettings)
+    model: ModelSettings = field(default_factory=ModelSettings)
+    training: TrainingSettings = field(default_factory=TrainingSettings)
+    decoding: DecodingSettings = field(default_factory=DecodingSettings)
+
+    def pick(self, *prefixes: str) -> dict[str, Any]:
+        """Dotted key → value, for whole sections or single keys."""
+        return {
+            f"{name}.{key}": value
+            for name, section in vars(self).items()
+            for key, value in (vars(section).items() if isinstance(section, Section) else ())
+            if name in prefixes or f"{name}.{key}" in prefixes
+        }
+
+    def deciding(self, *prefixes: str) -> dict[str, Any]:
+        """The same, less what says only where the work is done."""
+        return {key: v for key, v in self.pick(*prefixes).items() if key != "training.device"}
 
 
 # What each preset changes in the defaults above.

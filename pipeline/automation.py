@@ -1,19 +1,20 @@
-"""The jobs, and the sensors and schedules that start them. No change, no run."""
-
-import hashlib
-from typing import Any
+"""The sensors and schedules that start the jobs. No change, no run."""
 
 import dagster as dg
+from mlflow import MlflowException
 
-from assets.crawl import file_states, unsettled_files
-from assets.events import changed_freshness
-from assets.graph import Graph
-from assets.home import Home
-from assets.resources import HomeResource
-from assets.withholding import Request
-from ml.errors import UserError
-from pipeline import runner
-from pipeline.instance import sync_partitions
+from assets.build.graph import Graph
+from assets.build.specs import FILES
+from assets.defs.resources import HomeResource
+from assets.history import report_statuses, sync_partitions
+from assets.home.crawl import file_states, unsettled_files
+from assets.home.folder import Home
+from assets.home.lists import Request
+from assets.registry.champion import note_champion
+from ml.runtime.digests import digest_of
+from ml.runtime.errors import UserError
+from pipeline import run
+from pipeline.jobs import refresh, retrain
 
 _SECONDS = 5  # between a sensor's looks
 _UNCHANGED = "Nothing has changed."
@@ -21,87 +22,59 @@ _ON = dg.DefaultSensorStatus.RUNNING
 
 
 @dg.op
-def refresh_prototypes(context: dg.OpExecutionContext, home: HomeResource) -> None:
-    runner.refresh(runner.finish_forgetting(home.open()), context.instance)
-
-
-@dg.op
-def build_what_is_stale(context: dg.OpExecutionContext, home: HomeResource) -> None:
-    runner.run(runner.finish_forgetting(home.open()), instance=context.instance)
+def forget_again(home: HomeResource) -> None:
+    run.finish_forgetting(home.open())
 
 
 @dg.job
-def refresh() -> None:
-    """Cleans changed files, rebuilds the indexes, and registers the same weights with them."""
-    refresh_prototypes()
-
-
-@dg.job
-def retrain() -> None:
-    """Builds whatever is stale, as `protoedit run` does. New weights become the challenger."""
-    build_what_is_stale()
-
-
-JOBS: list[Any] = [
-    refresh,
-    retrain,
-    dg.define_asset_job("clean_files", ["cleaned_pairs"], description="For backfills of files."),
-    dg.define_asset_job("answer_tests", ["replies"], description="For backfills of systems."),
-]
+def finish_forgetting() -> None:
+    """Finishes each `protoedit forget` that was cut short."""
+    forget_again()
 
 
 def _reason_to_wait(home: Home, retraining: bool = False) -> str:
     graph = Graph(home)
-    if not graph.partitions["cleaned_pairs"]:
+    if not graph.partitions[FILES]:
         return "crawl/ has no files."
     if unsettled := unsettled_files(home):
         return f"Waiting for {', '.join(unsettled)}, which may still be being written."
     changed = graph.plan(graph.select([])) if retraining else graph.needs_refresh()
-    return "" if changed or Request.unfinished(home) else _UNCHANGED
+    return "" if changed else _UNCHANGED
 
 
-@dg.sensor(job=refresh, minimum_interval_seconds=_SECONDS, default_status=_ON)
+@dg.sensor(jobs=[refresh, finish_forgetting], minimum_interval_seconds=_SECONDS, default_status=_ON)
 def crawl_changes(
     context: dg.SensorEvaluationContext, home: HomeResource
 ) -> dg.RunRequest | dg.SkipReason:
     """Refreshes the prototypes when the blocklist or a file in crawl/ is new, changed or gone."""
     try:
-        opened = home.find()
-        sync_partitions(opened, context.instance)
+        sync_partitions(graph := Graph(opened := home.find()), context.instance)
         # Each state of the folder gets one try, so a bad file fails one run and not one a tick.
-        graph = Graph(opened)
-        watched = (
-            file_states(opened),
-            graph.settings.files,
-            graph.withholding(),
-            Request.unfinished(opened),
-        )
-        state = hashlib.sha256(repr(watched).encode()).hexdigest()
+        requests = Request.unfinished(opened)
+        state = digest_of(repr([file_states(opened), graph.settings.files, graph.lists, requests]))
         if state == context.cursor:
             return dg.SkipReason(_UNCHANGED)
         if opened.is_being_written():
             return dg.SkipReason("Another run is writing to the home.")
-        if reason := _reason_to_wait(opened):
+        if not requests and (reason := _reason_to_wait(opened)):
             if reason == _UNCHANGED:
                 context.update_cursor(state)
             return dg.SkipReason(reason)
     except (UserError, FileNotFoundError) as error:  # or a file went while it was looked at
         return dg.SkipReason(str(error))
     context.update_cursor(state)
-    return dg.RunRequest()
+    return dg.RunRequest(job_name=(finish_forgetting if requests else refresh).name)
 
 
 @dg.sensor(minimum_interval_seconds=2 * _SECONDS, default_status=_ON)
-def staleness(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SensorResult:
-    """Keeps each asset's check `up_to_date` in step with `protoedit status`."""
+def staleness(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.SkipReason:
+    """Observes the sources, and keeps each check `up_to_date` in step with `protoedit status`."""
     try:
-        opened = home.find()
-        changed = (
-            [] if opened.is_being_written() else changed_freshness(Graph(opened), context.instance)
-        )
-    except (UserError, FileNotFoundError) as error:
-        return dg.SensorResult(skip_reason=str(error))
-    return dg.SensorResult(asset_events=[*changed])
+        report_statuses(Graph(opened := home.find()), context.instance)
+        note_champion(opened)
+    except (UserError, FileNotFoundError, MlflowException) as error:
+        return dg.SkipReason(str(error))
+    return dg.SkipReason("It only reports.")
 
 
 @dg.schedule(

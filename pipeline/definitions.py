@@ -2,13 +2,19 @@
 
 import dagster as dg
 
-from assets.resources import HomeResource
-from pipeline import automation
-from pipeline.materializing import ALL_ASSETS
+from assets.defs.factory import DEFINITIONS
+from assets.defs.resources import HomeResource
+from assets.defs.sources import sources, up_to_date
+from pipeline import automation, jobs
 
 defs = dg.Definitions(
-    assets=ALL_ASSETS,
-    jobs=automation.JOBS,
+    assets=[*sources, *DEFINITIONS],
+    asset_checks=[up_to_date],
+    jobs=[
+        *(jobs.refresh, jobs.retrain, jobs.compare, automation.finish_forgetting),
+        dg.define_asset_job("clean_files", ["cleaned_pairs"], description="Backfills of files."),
+        dg.define_asset_job("answer_tests", ["replies"], description="Backfills of systems."),
+    ],
     sensors=[automation.crawl_changes, automation.staleness],
     schedules=[automation.nightly_refresh, automation.nightly_retrain],
     resources={"home": HomeResource()},

@@ -13,13 +13,15 @@ from pathlib import Path
 import psutil
 from filelock import FileLock, Timeout
 
-from assets.home import Home
-from assets.tracking import DEFAULT_PORT, server_address, use_mlflow
-from ml.errors import UserError
-from ml.progress import log
+from assets.build.graph import Graph
+from assets.history import fail_killed_runs, open_instance, report_outputs
+from assets.home.folder import MLFLOW_PORT, Home
+from assets.registry.runs import use_mlflow
+from ml.runtime.errors import UserError
+from ml.runtime.progress import log
 from pipeline.console import working
-from pipeline.instance import fail_killed_runs, open_instance
 from pipeline.ports import LOOPBACK, listen
+from pipeline.run import LOCATION
 
 _DAGSTER_PORT = 3000
 _GRACE_SECONDS = 15
@@ -42,26 +44,26 @@ def run_servers(home: Home, dagster_port: int | None, mlflow_port: int | None) -
             )
         except Timeout:
             raise UserError(f"`protoedit ui` is already running for {home.path}.") from None
-        with open_instance(home) as instance:
-            if not home.is_being_written():  # a live run would hold the lock
-                fail_killed_runs(instance)
         store, commands = use_mlflow(home.path), {}
         with listen(LOOPBACK, dagster_port, _DAGSTER_PORT) as held:
             ports = {"Dagster": held.getsockname()[1]}
-            commands["Dagster"] = ["dagster", "dev", "--module-name", "pipeline.definitions"]
+            commands["Dagster"] = ["dagster", "dev", "--module-name", LOCATION]
             if not store.startswith("http"):  # else MLflow has a server of its own
-                with listen(LOOPBACK, mlflow_port, DEFAULT_PORT) as second:
+                with listen(LOOPBACK, mlflow_port, MLFLOW_PORT) as second:
                     ports["MLflow"] = second.getsockname()[1]
                 home.mlflow.mkdir(exist_ok=True)
                 home.mlflow_port_file.write_text(str(ports["MLflow"]))
                 commands["MLflow"] = [
                     "mlflow",
                     "server",
-                    "--workers",
-                    "1",
+                    "--workers=1",
                     "--backend-store-uri",
                     store,
                 ]
+        with open_instance(home) as instance:
+            if not home.is_being_written():  # a live run would hold the lock
+                fail_killed_runs(instance)
+            report_outputs(Graph(home), instance)  # with their links to this port
         logs = {name: home.dagster / f"{name.lower()}-ui.log" for name in commands}
         servers = {
             name: stack.enter_context(_running(home, command, ports[name], logs[name]))
@@ -77,7 +79,7 @@ def run_servers(home: Home, dagster_port: int | None, mlflow_port: int | None) -
         with working("starting Dagster and MLflow"):
             while not all(map(_is_listening, ports.values())):
                 watch()
-        links = {"Dagster": None, "MLflow": server_address(home)}
+        links = {"Dagster": None, "MLflow": home.mlflow_address()}
         links |= {name: f"http://{LOOPBACK}:{port}" for name, port in ports.items()}
         print("\n".join(f"{name:9}{link}" for name, link in links.items()), flush=True)
         log.info(f"Files that arrive in {home.crawl} are picked up. Ctrl-C stops everything.")

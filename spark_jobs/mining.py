@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 from pyspark.sql.pandas.types import from_arrow_schema
 
-from ml.corpus import Corpus, Side
+from ml.data.corpus import Corpus, Side
 from ml.retrieval.engines import open_search
 from ml.retrieval.index import Index
 from ml.retrieval.mining import QUADRUPLES, mine, mine_by_context
@@ -39,7 +39,7 @@ def mine_quadruples(
 
     # Equal queries meet in one batch, where they are searched once.
     tasks = 2 * targets.sparkSession.sparkContext.defaultParallelism
-    grouped = targets.repartition(tasks, "query").sortWithinPartitions("query")
+    grouped = targets.repartition(tasks, "query").sortWithinPartitions("query", "row")
     return grouped.mapInArrow(mine_all, from_arrow_schema(QUADRUPLES))
 
 

@@ -16,8 +16,8 @@ from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession
 
-from ml.errors import UserError
-from ml.progress import log
+from ml.runtime.errors import UserError
+from ml.runtime.progress import log
 from spark_jobs.java import require_java
 from spark_jobs.settings import SPARK_FILES, SparkSettings
 
@@ -31,7 +31,8 @@ def spark_session(settings: SparkSettings, log_file: Path) -> Iterator[SparkSess
         cause = error.java_exception
         while cause.getCause():
             cause = cause.getCause()
-        raise _failure(cause.toString().splitlines()[0], settings, log_file) from None
+        lines = cause.toString().strip().splitlines()  # a worker's traceback ends with its cause
+        raise _failure(lines[-("Traceback" in lines[0])], settings, log_file) from None
     except PySparkException as error:  # such as a worker's, whose last line is its cause
         raise _failure(str(error).strip().splitlines()[-1], settings, log_file) from None
 
@@ -54,6 +55,8 @@ def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.parquet.compression.codec": "zstd",
+        # Or a list of over 32 files is looked through by a job, with a task for each.
+        "spark.sql.sources.parallelPartitionDiscovery.threshold": "1000000",
         # Or it is looked for in the cluster's default file system.
         "spark.sql.warehouse.dir": location(log_file.with_name(SPARK_FILES) / "warehouse"),
         # A worker must not import a user's own ml/ or pipeline.py from the current folder.

@@ -3,10 +3,11 @@
 import re
 from dataclasses import dataclass
 
-from ml.errors import UserError
+from ml.runtime.errors import UserError
 from ml.settings import Section, setting
 
 SPARK_FILES = ".spark"  # beside its log: the folder of its temporary files
+COMMONPLACE = 10  # dialogues: what more of them say is nobody's own
 NO_COLUMN = "none"  # for the dialogue, the time or the label
 
 

@@ -1,13 +1,14 @@
 import shutil
 import subprocess
-import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pytest
+from filelock import FileLock
 from hypothesis import settings
 
-from tests import made_up
+from tests import commands, made_up
 from tests.environment import ENVIRONMENT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -28,17 +29,25 @@ def users_folder(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def protoedit(users_folder):
-    """Runs the installed command. With `fails`, expects one message and returns it."""
+    """Runs the installed command. With `fails`, expects one message and returns it.
+
+    With unusual `env` it starts from nothing, since libraries read some as they are imported.
+    """
 
     def run(*arguments, stdin="", fails=False, env=None):
-        done = subprocess.run(
-            [Path(sys.executable).with_name("protoedit"), *map(str, arguments)],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            cwd=users_folder,
-            env=ENVIRONMENT | (env or {}),
-        )
+        arguments = [*map(str, arguments)]
+        environment = ENVIRONMENT | (env or {})
+        if (env or {}).keys() - {"MLFLOW_TRACKING_URI", "PROTOEDIT_HOME", "JAVA_HOME"}:
+            options = {
+                "capture_output": True,
+                "text": True,
+                "cwd": users_folder,
+                "env": environment,
+            }
+            done = subprocess.run([commands.PROGRAM, *arguments], input=stdin, **options)
+        else:
+            done = commands.run(arguments, stdin, users_folder, environment)
+        run.said = done.stderr
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == int(fails), done.stderr
         if fails:
@@ -51,9 +60,30 @@ def protoedit(users_folder):
 
 
 @pytest.fixture(scope="session")
-def built_home(protoedit, tmp_path_factory):
+def once(tmp_path_factory, worker_id):
+    """A folder that `make` has filled, whichever of the workers came first."""
+    root = tmp_path_factory.getbasetemp()
+    root = root if worker_id == "master" else root.parent
+
+    def made(name, make):
+        with FileLock(root / f"{name}.lock"):
+            if not (done := root / f"{name}.done").exists():
+                shutil.rmtree(root / name, ignore_errors=True)
+                (root / name).mkdir()
+                make(root / name)
+                done.touch()
+        return root / name
+
+    return made
+
+
+@pytest.fixture(scope="session")
+def built_home(protoedit, once):
     """The whole pipeline, run once. Tests that change a home take `home_copy`."""
-    folder = tmp_path_factory.mktemp("built")
+    return once("built", partial(build_home, protoedit)) / "a home [1]"
+
+
+def build_home(protoedit, folder):
     home, pairs = folder / "a home [1]", made_up.pairs()
     chinese = [("你喜欢喝茶吗？", "我很喜欢喝茶。"), ("你喜欢喝茶么？", "我不喜欢喝茶。")]
     dropped = [("", "no context"), ("word " * 31, "too long")]
@@ -64,7 +94,6 @@ def built_home(protoedit, tmp_path_factory):
     protoedit("add", second, "--home", home, "--context-column", "them", "--response-column", "us")
     changes = "training.rate=0.01", "training.batch=32", "evaluation.encoder=none"
     protoedit("run", "--home", home, *(f"--set={change}" for change in changes))
-    return home
 
 
 @pytest.fixture(scope="session")
@@ -84,11 +113,16 @@ def encoder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def compared_home(protoedit, built_home, encoder, tmp_path_factory):
+def compared_home(protoedit, built_home, encoder, once):
     """With the baselines, the ablations and relevance too."""
-    home = shutil.copytree(built_home, tmp_path_factory.mktemp("compared") / "home")
-    protoedit("run", "--all", "--ablations", "--home", home, f"--set=evaluation.encoder={encoder}")
-    return home
+
+    def compare(folder):
+        home = shutil.copytree(built_home, folder / "home")
+        protoedit(
+            "run", "--all", "--ablations", "--home", home, f"--set=evaluation.encoder={encoder}"
+        )
+
+    return once("compared", compare) / "home"
 
 
 @pytest.fixture

@@ -6,8 +6,9 @@ import random
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ml.corpus import Corpus
-from ml.text import tokenize
+from ml.data.corpus import Corpus
+from ml.parts import PartBuild
+from ml.text.tokens import tokenize
 
 THINGS = "tea rice jazz chess rain snow maps kites plums trains boats moss figs owls drums silk"
 PLACES = "Oslo Lima Cairo Delhi Quito Perth Turin Kyoto"
@@ -47,9 +48,17 @@ def write_corpus(path, **splits):
             "response": response,
             "context_tokens": " ".join(tokenize(context)),
             "response_tokens": " ".join(tokenize(response)),
+            "stretch": number,
         }
         for split, members in splits.items()
         for number, (context, response) in enumerate(members)
     ]
     pq.write_table(pa.Table.from_pylist(rows), path)
     return Corpus(path)
+
+
+def build_parts(corpus, folder, names, settings, **more):
+    """Their folders and their facts."""
+    parts = {name: folder / name for name in names}
+    inputs = parts | {"corpus": corpus.path}
+    return parts, {n: PartBuild(n, parts[n], inputs, settings, **more).run() for n in names}

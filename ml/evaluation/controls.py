@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from ml.evaluation.vectors import WordVectors
-from ml.text import tokenize
+from ml.text.tokens import tokenize
 
 GENERIC = "control-generic"
 _CONSIDERED = 20_000

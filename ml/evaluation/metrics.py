@@ -1,93 +1,111 @@
-"""The paper's six automatic metrics, with length and repetition, on tokenised sentences."""
+"""The table of metrics. Scoring, the statistics, the report and MLflow all go by it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from ml.errors import UserError
+from ml.evaluation import formulas
 from ml.evaluation.statistics import Ratio
-from ml.evaluation.vectors import WordVectors
+from ml.text.tokens import tokenize
 
-Tokens = list[str]
-
-
-def _cosine(left: np.ndarray, right: np.ndarray) -> float:
-    norms = np.sqrt((left @ left) * (right @ right))
-    return float(left @ right / norms) if norms else 0.0
+if TYPE_CHECKING:
+    from ml.evaluation.judge import Judge
 
 
-def average(reply: np.ndarray, reference: np.ndarray) -> float:
-    return _cosine(reply.sum(0), reference.sum(0))
+class Replies:
+    """One for each of the judge's references. A system's come with their `table`."""
+
+    def __init__(self, judge: "Judge", texts: Sequence[str], table: pa.Table | None) -> None:
+        self.judge, self.texts, self.table = judge, texts, table
+        self.tokens = [*map(tokenize, texts)]
+
+    @cached_property
+    def similarity(self) -> dict[str, Ratio]:
+        return formulas.similarity(self.tokens, self.judge.reference_tokens, self.judge.vectors)
 
 
-def extrema(reply: np.ndarray, reference: np.ndarray) -> float:
-    def farthest_from_zero(vectors: np.ndarray) -> np.ndarray:
-        high, low = vectors.max(0), vectors.min(0)
-        return np.where(high >= -low, high, low)
-
-    return _cosine(farthest_from_zero(reply), farthest_from_zero(reference))
-
-
-def greedy(reply: np.ndarray, reference: np.ndarray) -> float:
-    norms = np.outer(np.linalg.norm(reply, axis=1), np.linalg.norm(reference, axis=1))
-    cosines = reply @ reference.T / norms
-    return float(cosines.max(0).mean() + cosines.max(1).mean()) / 2
+@dataclass(frozen=True)
+class Metric:
+    label: str
+    meaning: str
+    # It gives None where it does not apply. With no function, the value is a fact of a build.
+    function: Callable[[Replies], Ratio | None] = lambda replies: None
+    direction: Literal[1, -1, 0] = 0  # whether more is better or worse. With 0, none is tested
+    needs_reference: bool = False  # so the true responses have no score of their own
+    digits: int = 3
+    scale: int = 1  # by which it is multiplied in a table
 
 
-EMBEDDING_METRICS = {"average": average, "extrema": extrema, "greedy": greedy}
+def _relevance(replies: Replies) -> Ratio | None:
+    if not (judge := replies.judge).relevance:
+        return None
+    return Ratio.mean(judge.relevance(replies.texts, judge.references, judge.contexts))
 
 
-def _grams(tokens: Tokens, n: int) -> list[tuple[str, ...]]:
-    return list(zip(*(tokens[start:] for start in range(n)), strict=False))
+def _embedding(name: str, meaning: str) -> Metric:
+    return Metric(name.title(), meaning, lambda r: r.similarity[name], 1, needs_reference=True)
 
 
-def distinct(replies: Sequence[Tokens], n: int, dialogues: np.ndarray) -> Ratio:
-    """Distinct n-grams of all replies together, over their tokens.
-
-    A second copy of a dialogue adds no n-gram, so plain resampling would shrink the count. What a
-    dialogue adds is instead the n-grams that no other has.
-    """
-    owners: dict[tuple[str, ...], int] = {}  # the first reply with each, or -1 once it is shared
-    labels = dialogues.tolist()
-    for place, reply in enumerate(replies):
-        for gram in _grams(reply, n):
-            if labels[owners.setdefault(gram, place)] != labels[place]:
-                owners[gram] = -1
-    alone = np.bincount(np.fromiter(owners.values(), int) + 1, minlength=len(replies) + 1)[1:]
-    lengths = np.array([*map(len, replies)])
-    return Ratio(len(owners) / max(1, int(lengths.sum())), alone, lengths)
+def _distinct(n: int, grams: str) -> Metric:
+    meaning = f"The distinct {grams} of all replies together, over their tokens."
+    return Metric(
+        f"Distinct-{n}", meaning, lambda r: formulas.distinct(r.tokens, n, r.judge.dialogues), 1
+    )
 
 
-def repetition(replies: Sequence[Tokens]) -> Ratio:
-    """The share of bigrams that repeat an earlier one of the same reply."""
-    bigrams = [_grams(reply, 2) for reply in replies]
-    every, different = np.array([(len(each), len(set(each))) for each in bigrams]).T
-    return Ratio.pooled(every - different, every)
+def _originality(replies: Replies) -> Ratio | None:
+    training = replies.judge.training_responses
+    return None if training is None else formulas.originality(replies.tokens, training)
 
 
-def originality(replies: Sequence[Tokens], training_responses: pa.ChunkedArray) -> Ratio:
-    """The share of replies that equal no training response."""
-    sentences = [" ".join(reply) for reply in replies]
-    repeated = training_responses.filter(pc.is_in(training_responses, pa.array(sentences)))
-    seen = set(repeated.unique().to_pylist())
-    return Ratio.mean(np.array([sentence not in seen for sentence in sentences], float))
+def _unedited(replies: Replies) -> Ratio | None:
+    prototypes = replies.table["prototype"].to_pylist() if replies.table else []
+    same = [
+        tokens == tokenize(prototype["response"]) if prototype else np.nan
+        for tokens, prototype in zip(replies.tokens, prototypes, strict=False)
+    ]
+    return Ratio.mean(np.array(same, float)) if any(prototypes) else None
 
 
-def similarity(
-    replies: Sequence[Tokens], references: Sequence[Tokens], vectors: WordVectors
-) -> dict[str, Ratio]:
-    """A reply with no usable word scores 0. A reference with none is skipped."""
-    scores = np.full((len(replies), len(EMBEDDING_METRICS)), np.nan)
-    for row, reply_tokens, reference_tokens in zip(scores, replies, references, strict=True):
-        reply, reference = vectors.of(reply_tokens), vectors.of(reference_tokens)
-        if len(reference):
-            metrics = EMBEDDING_METRICS.values()
-            row[:] = [metric(reply, reference) for metric in metrics] if len(reply) else 0
-    if np.isnan(scores).all():
-        raise UserError(
-            "No true response has a word with a vector, so nothing can be scored. "
-            "Give vectors for this language, or none, so that they are trained."
-        )
-    return dict(zip(EMBEDDING_METRICS, map(Ratio.mean, scores.T), strict=True))
+def _fallback_rate(replies: Replies) -> Ratio | None:
+    return Ratio.mean(replies.table["fallback"].to_numpy().astype(float)) if replies.table else None
+
+
+METRICS = {
+    "relevance": Metric(
+        "Relevance",
+        "What a reply shares with the true response, beyond what the context gives away.",
+        _relevance,
+        1,
+        needs_reference=True,
+    ),
+    "average": _embedding("average", "The cosine of its summed word vectors with the true one's."),
+    "extrema": _embedding("extrema", "The same, of each dimension's value farthest from zero."),
+    "greedy": _embedding("greedy", "Each word's best cosine in the other sentence, averaged."),
+    "distinct_1": _distinct(1, "tokens"),
+    "distinct_2": _distinct(2, "bigrams"),
+    "originality": Metric(
+        "Originality", "The share of replies that equal no training response.", _originality, 1
+    ),
+    "perplexity": Metric("Perplexity", "Of the network that writes, on validation data.", digits=1),
+    "recall_at_1": Metric("Matcher R@1", "How often its reranker picks the true response of ten."),
+    "length": Metric(
+        "Length",
+        "The tokens in a reply.",
+        lambda replies: Ratio.mean(np.array([*map(len, replies.tokens)], float)),
+        digits=1,
+    ),
+    "repetition": Metric(
+        "Repetition",
+        "The share of bigrams that their reply has already used.",
+        lambda replies: formulas.repetition(replies.tokens),
+    ),
+    "unedited": Metric("Unedited", "The share of replies that equal their prototype.", _unedited),
+    "fallback_rate": Metric("Fallbacks", "The share of contexts with no reply.", _fallback_rate),
+    "seconds_per_reply": Metric("ms a reply", "Timed in batches.", digits=1, scale=1000),
+}
+COMPARED = [key for key, metric in METRICS.items() if metric.direction]

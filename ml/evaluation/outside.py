@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from ml.corpus import Corpus
-from ml.errors import UserError
+from ml.data.corpus import Corpus
 from ml.evaluation.judge import Judge
 from ml.evaluation.relevance import SAMPLE, Relevance
 from ml.evaluation.vectors import WordVectors
-from ml.progress import log
-from ml.text import clean, tokenize
+from ml.runtime.errors import UserError
+from ml.runtime.progress import log
+from ml.text.tokens import clean, tokenize
 
 
 def read_sentences(path: Path) -> list[str]:

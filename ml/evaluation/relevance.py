@@ -4,14 +4,15 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from ml.errors import UserError
-from ml.extras import has_relevance
-from ml.progress import Progress, log
-from ml.text import tokenize, words
+from ml.runtime.errors import UserError
+from ml.runtime.extras import has_relevance
+from ml.runtime.progress import Progress, log
+from ml.text.tokens import tokenize, words
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
@@ -24,6 +25,17 @@ def encoder_for(sentences: Sequence[str]) -> str:
     said = words(tokenize(" ".join(sentences)))
     latin, english = sum(map(str.isascii, said)), sum(word in _ONLY_ENGLISH for word in said)
     return ENGLISH if latin >= 0.95 * len(said) and english >= 0.03 * len(said) else MULTILINGUAL
+
+
+def _is_here(name: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    cache = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
+    return Path(name).is_dir() or any(
+        isinstance(try_to_load_from_cache(repository, weights, cache), str)
+        for repository in (name, f"sentence-transformers/{name}")
+        for weights in ("model.safetensors", "pytorch_model.bin")
+    )
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -48,17 +60,15 @@ class Relevance:
         from sentence_transformers import SentenceTransformer
         from transformers.utils.logging import disable_progress_bar
 
-        from ml.devices import choose_device
+        from ml.runtime.devices import choose_device
 
         disable_progress_bar()
         name = encoder_for(responses) if name == "auto" else name
-        where = choose_device(device).type
+        where, here = choose_device(device).type, _is_here(name)  # then the hub is never asked
+        if not here:
+            log.info(f"downloading {name}, which judges relevance")
         try:
-            try:  # once it is here, the hub is never asked again
-                model = SentenceTransformer(name, device=where, local_files_only=True)
-            except OSError:
-                log.info(f"downloading {name}, which judges relevance")
-                model = SentenceTransformer(name, device=where)
+            model = SentenceTransformer(name, device=where, local_files_only=here)
         except (OSError, ValueError) as error:
             raise UserError(
                 f"The sentence encoder {name} cannot be loaded: {str(error).splitlines()[0]} "

@@ -2,9 +2,9 @@
 
 import pyarrow as pa
 
-from ml.corpus import Corpus
-from ml.progress import Progress
+from ml.data.corpus import Corpus
 from ml.responder import Responder
+from ml.runtime.progress import Progress
 
 _WEIGHTS = pa.map_(pa.string(), pa.float64())
 REPLIES = pa.schema(
@@ -22,7 +22,7 @@ REPLIES = pa.schema(
 
 def held_out_pairs(corpus: Corpus, split: str) -> pa.Table:
     """In order of their ids, which are hashes, so the first few are a fair sample."""
-    return corpus.read(["pair_id", "context", "response"], split)
+    return corpus.read(["pair_id", "context", "response", "stretch"], split)
 
 
 def answer_pairs(responder: Responder, system: str, asked: pa.Table) -> pa.Table:

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 import pyarrow as pa
 
-from ml.errors import UserError
-from ml.ragged import map_array
-from ml.text import fold, is_word
-from ml.vocabulary import Vocabulary
+from ml.data.ragged import map_array
+from ml.data.vocabulary import Vocabulary
+from ml.runtime.errors import UserError
+from ml.text.tokens import fold, is_word
 
 _MAX_SENTENCES = 2_000_000  # more would cost time and hardly move the vectors
 _WIDTH = 200

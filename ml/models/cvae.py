@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor, nn
 
+from ml.data.vocabulary import PAD
 from ml.models.decoder import Decoder, Source
 from ml.models.layers import Encoder, known
 from ml.models.network import Loss, Network, Pairs
 from ml.settings import ModelSettings
-from ml.vocabulary import PAD
 
 LATENT = 200
 

@@ -6,11 +6,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding, linear, pad
 
+from ml.data.vocabulary import END, PAD, START
 from ml.models.layers import Attention, Embedding, known
 from ml.models.network import Loss
 from ml.models.softmax import Softmax, masked_losses
 from ml.settings import ModelSettings
-from ml.vocabulary import END, PAD, START
 
 
 class Source(NamedTuple):

@@ -14,10 +14,10 @@ from torch.nn.functional import (
     pad,
 )
 
+from ml.data.vocabulary import PAD
 from ml.models.layers import Embedding, known
 from ml.models.network import Loss, Network, Pairs
 from ml.settings import ModelSettings
-from ml.vocabulary import PAD
 
 _MOST_WIDTH = 256  # every training pair is stored as a vector of this many bytes
 _COMMON = 4000  # words, whose order is read too

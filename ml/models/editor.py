@@ -5,11 +5,11 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from ml.data.vocabulary import PAD
 from ml.models.decoder import Decoder, Source
 from ml.models.layers import Attention, Encoder, among, first_uses
 from ml.models.network import Loss, Network
 from ml.settings import ModelSettings
-from ml.vocabulary import PAD
 
 
 class Quadruples(NamedTuple):

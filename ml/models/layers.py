@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ml.vocabulary import PAD, UNK, Vocabulary
+from ml.data.vocabulary import PAD, UNK, Vocabulary
 
 
 def encode_together(

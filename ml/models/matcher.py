@@ -5,10 +5,10 @@ import math
 import torch
 from torch import Tensor, nn
 
+from ml.data.vocabulary import PAD
 from ml.models.layers import Embedding, last_state
 from ml.models.network import Loss, Network, Pairs
 from ml.settings import ModelSettings
-from ml.vocabulary import PAD
 
 FALSE_RESPONSES = 9
 

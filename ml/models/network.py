@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 from torch import Tensor, nn
 
 from ml.settings import ModelSettings
@@ -46,7 +46,7 @@ class Network(nn.Module):
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         (folder / _SIZES).write_text(json.dumps(self.arguments))
-        save_file(self.copy_weights(), folder / _WEIGHTS)
+        (folder / _WEIGHTS).write_bytes(save(self.copy_weights()))  # a full disk is an OSError
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -4,12 +4,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize, pad
 
+from ml.data.vocabulary import PAD, UNK
 from ml.models.dual_encoder import DualEncoder
 from ml.models.layers import first_uses, known
 from ml.models.matcher import true_and_false
 from ml.models.network import Pairs
 from ml.settings import ModelSettings
-from ml.vocabulary import PAD, UNK
 
 _STOCK, _CENTRE_SAMPLE = 1500, 5000  # responses
 

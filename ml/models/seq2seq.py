@@ -2,11 +2,11 @@
 
 from torch import Tensor
 
+from ml.data.vocabulary import PAD
 from ml.models.decoder import Decoder, Source
 from ml.models.layers import Encoder
 from ml.models.network import Loss, Network, Pairs
 from ml.settings import ModelSettings
-from ml.vocabulary import PAD
 
 
 class Seq2Seq(Network):

@@ -10,10 +10,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from ml.data.vocabulary import PAD
 from ml.models.layers import among, first_uses
 from ml.models.selector import Selector
 from ml.plus.plan import Plan
-from ml.vocabulary import PAD
 
 _STEEPNESS = 3  # of likeness, so that only a context very like the message counts
 _NEARLY_ALL = 0.9  # of a message's words, weighed by rarity

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from ml.data.vocabulary import Vocabulary
 from ml.retrieval.prototypes import Prototype
-from ml.text import is_word
-from ml.vocabulary import Vocabulary
+from ml.text.tokens import is_word
 
 _COMMON = 100  # words, such as "I", which are no names whatever their case
 

@@ -1,6 +1,5 @@
 """The steps of edit-plus, for one message. docs/edit-plus.md says what each adds."""
 
-import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -12,8 +11,9 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from ml.candidate import Candidate, ranked
-from ml.corpus import SIDES
+from ml.data.corpus import SIDES
+from ml.data.encoded import Lexicon
+from ml.data.vocabulary import Vocabulary
 from ml.models.joiner import Joiner
 from ml.models.layers import encode_together
 from ml.models.selector import Selector
@@ -23,9 +23,7 @@ from ml.plus.names import Names
 from ml.plus.plan import Plan
 from ml.plus.vectors import Vectors
 from ml.retrieval.prototypes import Prototype, Prototypes
-from ml.text import MASKS
-from ml.training.encoded import CASING, VOCABULARY
-from ml.vocabulary import Vocabulary
+from ml.systems.drafts import Draft, ranked
 
 
 @dataclass
@@ -39,8 +37,7 @@ class EditPlus:
 
     @classmethod
     def load(cls, parts: Mapping[str, Path], prototypes: Prototypes, device: torch.device) -> Self:
-        vocabulary = Vocabulary.load(parts["vocabulary"] / VOCABULARY)
-        casing = json.loads((parts["vocabulary"] / CASING).read_bytes())
+        vocabulary, casing = Lexicon.load(parts["vocabulary"])
         names = Names(
             vocabulary, {token for token, usual in casing.items() if usual != usual.lower()}
         )
@@ -53,7 +50,7 @@ class EditPlus:
         )
 
     @torch.inference_mode()
-    def propose(self, turns: Sequence[str], top: int) -> list[Candidate]:
+    def propose(self, turns: Sequence[str], top: int) -> list[Draft]:
         """For the last of the tokenised `turns`, best first. None if no pair shares a word."""
         context, plan = turns[-1], self.plan
         query = self._query(turns)
@@ -68,14 +65,13 @@ class EditPlus:
 
         prototypes = [*different.values()][: max(top, plan.edited)]
         offers = [Edit(each, each.response_tokens, 0) for each in prototypes]
-        edits = self.editing.edits(context, offers[: plan.edited], [*different], plan)
-        offers += [edit for edit in edits if self._may_say(edit.tokens)]
+        offers += self.editing.edits(context, offers[: plan.edited], [*different], plan)
         columns = (
             [each.prototype.context_tokens for each in offers],
             [each.tokens for each in offers],
         )
         scores = consensus.score(Offers(*self.encode([context], *columns)))
-        return ranked([_candidate(*each, consensus) for each in zip(offers, scores, strict=True)])
+        return ranked([_draft(*each, consensus) for each in zip(offers, scores, strict=True)])
 
     def encode(self, *columns: list[str]) -> list[Tensor]:
         return encode_together(self.vocabulary, columns, self.selector.topics.device)
@@ -95,15 +91,11 @@ class EditPlus:
         pairs = self.prototypes.take(rows)
         return [pairs[row] for row in rows.tolist() if row in pairs]
 
-    def _may_say(self, tokens: str) -> bool:
-        """A name from the message, or two spans side by side, can make what no prototype holds."""
-        return not ({*tokens.split()} & {*MASKS} or self.prototypes.withheld.match(tokens))
 
-
-def _candidate(offer: Edit, score: float, consensus: Consensus) -> Candidate:
+def _draft(offer: Edit, score: float, consensus: Consensus) -> Draft:
     new, old = Counter(offer.tokens.split()), Counter(offer.prototype.response_tokens.split())
     changes, score = (_shares(new - old), _shares(old - new)), score + offer.merit
-    return Candidate(offer.tokens, score, offer.prototype, *changes, (score, consensus.strength))
+    return Draft(offer.tokens, score, offer.prototype, *changes, (score, consensus.strength))
 
 
 def _shares(tokens: Counter[str]) -> dict[str, float]:

@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from ml.corpus import has_masked_response
-from ml.devices import choose_device, has_bfloat16
+from ml.data.corpus import has_masked_response
+from ml.data.encoded import VOCABULARY
+from ml.data.ragged import map_array
+from ml.data.vocabulary import Vocabulary
 from ml.models.selector import Selector
-from ml.progress import Progress
-from ml.ragged import map_array
 from ml.retrieval.prototypes import stored_pairs
-from ml.training.encoded import VOCABULARY
-from ml.vocabulary import Vocabulary
+from ml.runtime.devices import choose_device, has_bfloat16
+from ml.runtime.progress import Progress
 
 _FILE = "vectors.npy"
 _AT_ONCE = 2048  # pairs encoded

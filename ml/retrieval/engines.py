@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ml.corpus import PAIR_COLUMNS, Corpus, Side, has_masked_response
+from ml.data.corpus import PAIR_COLUMNS, Corpus, Side, has_masked_response
+from ml.data.vocabulary import Sentences
 from ml.retrieval.index import Hits, Index
 from ml.settings import RetrievalSettings
-from ml.vocabulary import Sentences
 
 Search = Callable[[Sentences, int], Hits]
 WHOOSH_FOLDER = "whoosh"

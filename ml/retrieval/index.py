@@ -7,11 +7,11 @@ from typing import NamedTuple, Self
 import numpy as np
 import pyarrow as pa
 
-from ml.ragged import map_array
+from ml.data.ragged import map_array
+from ml.data.vocabulary import Sentences, Vocabulary, commonest_first
 from ml.retrieval import kernel
 from ml.retrieval.postings import Postings, distinct, lay_out
-from ml.text import is_word
-from ml.vocabulary import Sentences, Vocabulary, commonest_first
+from ml.text.tokens import is_word
 
 
 class Hits(NamedTuple):
@@ -54,11 +54,6 @@ class Index:
         self.terms.save(folder / "terms.json")
         for name, array in self.postings._asdict().items():
             np.save(folder / f"{name}.npy", array)
-
-    @staticmethod
-    def is_current(folder: Path) -> bool:
-        """Whether a stored index has the arrays that this release searches."""
-        return all((folder / f"{name}.npy").exists() for name in Postings._fields)
 
     @classmethod
     def load(cls, folder: Path) -> Self:

@@ -10,7 +10,7 @@ import numpy as np
 from numba import njit
 
 from ml.retrieval import lanes
-from ml.retrieval.compiling import compiled
+from ml.retrieval.compiler import compiled
 from ml.retrieval.postings import BLOCK, CHUNK, STEPS, Postings
 
 GROUP = 4096  # queries that scan a block in turn, while it is in cache

@@ -3,9 +3,9 @@
 import numpy as np
 import pyarrow as pa
 
-from ml.errors import UserError
 from ml.retrieval.engines import Search
 from ml.retrieval.index import Index
+from ml.runtime.errors import UserError
 from ml.settings import MiningSettings
 
 QUADRUPLES = pa.schema({"row": pa.int32(), "prototype_row": pa.int32(), "jaccard": pa.float64()})

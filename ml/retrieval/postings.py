@@ -10,9 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ml.ragged import Ragged, offsets_of
+from ml.data.ragged import Ragged, offsets_of
 from ml.retrieval import bm25, lanes
-from ml.retrieval.compiling import compiled
+from ml.retrieval.compiler import compiled
 
 CHUNK = lanes.WIDTH  # documents: a vector holds a byte for each
 BLOCK = CHUNK * lanes.WIDTH  # documents: a vector holds a byte for each of their chunks

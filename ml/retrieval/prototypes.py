@@ -10,13 +10,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from ml.corpus import PAIR_COLUMNS, SIDES, Corpus, has_masked_response, regrouped
-from ml.errors import UserError
-from ml.phrases import Phrases
+from ml.data.corpus import PAIR_COLUMNS, SIDES, Corpus, has_masked_response, regrouped
+from ml.parts import Facts, PartBuild
 from ml.retrieval.engines import build_index, open_search
 from ml.retrieval.index import Index
+from ml.runtime.errors import UserError
 from ml.settings import RetrievalSettings
-from ml.text import TOKENIZERS, Tokenizer
+from ml.text.phrases import Phrases
+from ml.text.tokens import TOKENIZERS, Tokenizer
 
 _PAIRS, _WITHHELD = "pairs.arrow", "withheld.json"
 BATCH = 2**20  # pairs
@@ -54,15 +55,18 @@ def build_prototypes(
     return index
 
 
+def build(part: PartBuild) -> Facts:
+    index = build_prototypes(part.corpus, part.settings.retrieval, part.folder, part.withheld)
+    return {"pairs": len(index), "terms": len(index.terms)}
+
+
 def stored_pairs(folder: Path) -> pa.Table:
     return pa.ipc.open_file(pa.memory_map(str(folder / _PAIRS))).read_all()
 
 
-def stored_withheld(folder: Path) -> Phrases:
-    """Model folders of formats 1 and 2 have another index, and withhold nothing."""
-    if not Index.is_current(folder):
-        return Phrases()
-    return Phrases.from_json((folder / _WITHHELD).read_bytes())
+def stored_withheld(folder: Path, indexed: bool) -> Phrases:
+    """Prototypes from before today's index withhold nothing."""
+    return Phrases.from_json((folder / _WITHHELD).read_bytes()) if indexed else Phrases()
 
 
 def matching_rows(pairs: pa.Table, phrases: Phrases) -> Iterator[int]:
@@ -83,11 +87,10 @@ def _retokenized(pairs: pa.Table, tokenize: Tokenizer) -> pa.Table:
 
 
 def rebuild_prototypes(
-    original: Path, folder: Path, tokenizer: int | None, withheld: Phrases | None
+    original: Path, indexed: bool, folder: Path, tokenizer: int | None, withheld: Phrases | None
 ) -> bool:
     """Without what is `withheld`, or with another tokenizer's tokens. False if a copy would do."""
-    pairs, stored = stored_pairs(original), stored_withheld(original)
-    changed = not Index.is_current(original)
+    pairs, stored, changed = stored_pairs(original), stored_withheld(original, indexed), not indexed
     if withheld and not withheld <= stored:
         kept = np.ones(len(pairs), bool)
         kept[[*matching_rows(pairs, withheld)]] = False
@@ -110,19 +113,22 @@ def rebuild_prototypes(
 
 class Prototypes:
     def __init__(
-        self, folder: Path, settings: RetrievalSettings, withheld: Phrases | None = None
+        self,
+        folder: Path,
+        settings: RetrievalSettings,
+        withheld: Phrases | None = None,
+        indexed: bool = True,
     ) -> None:
         """What is `withheld` is never found, though the pairs were stored before it was."""
-        self.pairs, self.withheld = stored_pairs(folder), stored_withheld(folder)
-        if Index.is_current(folder):
+        self.pairs, self.withheld = stored_pairs(folder), stored_withheld(folder, indexed)
+        if indexed:
             self.search = open_search(folder, "context", settings)
         else:
             self.search = Index.build(self.pairs["context_tokens"]).search
         self._since = withheld if withheld and not withheld <= self.withheld else Phrases()
         self._is_withheld = lru_cache(2**16)(self._since.match)
         self.withheld |= self._since
-        commonest = self.pairs.schema.metadata[_COMMONEST].decode()
-        self.commonest_response = "" if self._since.match(commonest) else commonest
+        self.commonest_response = self.pairs.schema.metadata[_COMMONEST].decode()
 
     def find(self, contexts: Sequence[str], k: int) -> list[list[Prototype]]:
         """For each tokenised context, up to `k` pairs with a context like it, best first."""

@@ -10,13 +10,13 @@ import numpy as np
 import pyarrow as pa
 from whoosh import analysis, fields, index, qparser, query, reading, searching
 
-from ml.corpus import SIDES, Side, has_masked_response
-from ml.errors import UserError
-from ml.progress import Progress
+from ml.data.corpus import SIDES, Side, has_masked_response
+from ml.data.vocabulary import Sentences
 from ml.retrieval.index import Hits
-from ml.text import tokenize, words
-from ml.vocabulary import Sentences
-from ml.workers import WORKERS, in_parallel
+from ml.runtime.errors import UserError
+from ml.runtime.progress import Progress
+from ml.runtime.workers import WORKERS, in_parallel
+from ml.text.tokens import tokenize, words
 
 ONE_PART, _LARGEST_PART = 10_000, 200_000  # pairs
 _MAX_QUERY = 1000  # characters

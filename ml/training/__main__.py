@@ -5,22 +5,18 @@ example:
 """
 
 import argparse
+import json
 import logging
 import sys
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
-from ml.errors import UserError
-from ml.progress import log
-from ml.settings import PRESETS, DecodingSettings, MiningSettings, ModelSettings, TrainingSettings
+from ml.runtime.errors import UserError
+from ml.runtime.progress import log
+from ml.settings import PRESETS, MethodSettings
 
-SECTIONS: dict[str, Any] = {
-    "mining": MiningSettings,
-    "model": ModelSettings,
-    "training": TrainingSettings,
-    "decoding": DecodingSettings,
-}
+SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(MethodSettings) if f.name != "retrieval"}
 
 
 def parse_arguments() -> dict[str, Any]:
@@ -51,7 +47,7 @@ def main() -> None:
     given = parse_arguments()
     logging.basicConfig(format="%(message)s")
     log.setLevel(logging.INFO)
-    from ml.training.standalone import train_model_folder
+    from ml.standalone import train_model_folder
 
     try:
         settings = {}
@@ -61,8 +57,9 @@ def main() -> None:
             }
             settings[name] = section(**PRESETS[given["preset"]].get(name, {}) | flags)
         paths = given["corpus"], given["quadruples"], given["folder"]
-        print(train_model_folder(*paths, given["all"], **settings))
-    except UserError as error:
+        measures = train_model_folder(*paths, given["all"], MethodSettings(**settings))
+        print(json.dumps(measures, indent=2))
+    except (UserError, OSError) as error:
         sys.exit(f"error: {error}")
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 from safetensors import safe_open
-from safetensors.torch import save_file
+from safetensors.torch import save
 from torch import Tensor
 
-from ml.atomic import atomic
+from ml.runtime.atomic import atomic
 from ml.training.steps import Steps
 
 _SECONDS = 30  # between saves within an epoch
@@ -66,7 +66,7 @@ class Checkpoint:
                 for name, each in groups[group].items()
             }
             with atomic(self.path) as draft:
-                save_file(tensors, draft, {"position": json.dumps(asdict(position))})
+                draft.write_bytes(save(tensors, {"position": json.dumps(asdict(position))}))
         self.due = started + max(_SECONDS, (time.monotonic() - started) / _SHARE)
 
     def restore(self, steps: Steps) -> tuple[Position, dict[str, Tensor]] | None:

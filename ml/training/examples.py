@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import torch
 
+from ml.data.encoded import EncodedCorpus
+from ml.data.ragged import Ragged
 from ml.models.editor import Quadruples
 from ml.models.network import Pairs
-from ml.ragged import Ragged
-from ml.training.encoded import EncodedCorpus
 
 Batch = Quadruples | Pairs
 _CONTRASTED = 8  # batches of the usual size, in one of a dual encoder's

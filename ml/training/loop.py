@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ml.devices import choose_device, keeping_freed_memory
 from ml.models.network import Network
-from ml.progress import Progress, log
+from ml.parts import Record
+from ml.runtime.devices import choose_device, keeping_freed_memory
+from ml.runtime.progress import Progress, log
 from ml.settings import TrainingSettings
 from ml.training.checkpoint import Checkpoint, Position
 from ml.training.examples import Batch, Examples
 from ml.training.steps import GraphedSteps, Steps, measure, moved
 
-Record = Callable[[dict[str, float], int], object]  # takes points of the curves, and their step
 _RECORD_EVERY = 100  # steps
 _PACE = (0.5, 1.0), (2.0, 0.05)  # from these shares of the run, to these multiples of the rate
 _ANNEALING_EPOCHS = 3  # stands for the length of a run that has no epoch limit

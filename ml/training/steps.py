@@ -5,8 +5,8 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from ml.devices import has_bfloat16
 from ml.models.network import Loss, Network
+from ml.runtime.devices import has_bfloat16
 from ml.training.examples import Batch
 
 _MAX_GRADIENT_NORM = 5.0

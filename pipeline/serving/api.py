@@ -10,11 +10,11 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException as AnyHTTPException
 
-from ml.diff import word_diff
-from ml.errors import UserError
 from ml.responder import MAX_CONTEXT_CHARACTERS, Reply
-from pipeline.serving.batching import Batcher, Busy, Wish
-from pipeline.serving.following import Follower
+from ml.runtime.errors import UserError
+from ml.text.diff import word_diff
+from pipeline.serving.batcher import Batcher, Busy, Wish
+from pipeline.serving.follower import Follower
 
 MAX_BYTES, MAX_CONTEXTS, MAX_TOP = 1_000_000, 256, 20
 _Context = Annotated[str, Field(max_length=MAX_CONTEXT_CHARACTERS)]

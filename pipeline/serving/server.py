@@ -6,11 +6,11 @@ from pathlib import Path
 import uvicorn
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from ml.progress import log
+from ml.runtime.progress import log
 from pipeline.console import working
 from pipeline.ports import listen
 from pipeline.serving.api import make_app
-from pipeline.serving.following import Follower
+from pipeline.serving.follower import Follower
 
 _PORT = 8000
 

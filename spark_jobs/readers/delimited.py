@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice, tee
 
-from ml.errors import UserError
+from ml.runtime.errors import UserError
 from spark_jobs.readers.columns import Header
 from spark_jobs.readers.shapes import Item
 from spark_jobs.readers.source import MAX_LINE, Source
@@ -17,7 +17,7 @@ _FIELD = r'(?:"(?:[^"]|"")*+"|[^"\t\n]*+)'
 _WELL_QUOTED = re.compile(rf"{_FIELD}(?:\t{_FIELD})*+\n?")
 
 
-def _splittings(source: Source) -> Iterator[tuple[int, str, list[str]]]:
+def splittings(source: Source) -> Iterator[tuple[int, str, list[str]]]:
     """Each line that could be the header, split at each separator."""
     csv.field_size_limit(MAX_LINE)
     for number, line in enumerate(islice(source.lines(), HEADER_WITHIN), 1):
@@ -28,7 +28,7 @@ def _splittings(source: Source) -> Iterator[tuple[int, str, list[str]]]:
 
 def find_table(source: Source) -> tuple[Table, str] | None:
     """With its separator."""
-    for number, separator, cells in _splittings(source):
+    for number, separator, cells in splittings(source):
         if table := table_at(number, cells, source):
             return table, separator
     return None
@@ -37,7 +37,7 @@ def find_table(source: Source) -> tuple[Table, str] | None:
 def no_header(source: Source) -> UserError:
     """It names the columns of the first line that could head the rows below it, if one could."""
     lines = [*islice(source.lines(), 2 * HEADER_WITHIN)]
-    for number, separator, cells in _splittings(source):
+    for number, separator, cells in splittings(source):
         names = trimmed(cells)
         below = csv.reader((line[:_MAX_HEADER] for line in lines[number:]), delimiter=separator)
         widths = [len(row) for row in below if trimmed(row)]

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from spark_jobs.asides import NEXT_MESSAGE, without_asides
+from spark_jobs.readers.asides import NEXT_MESSAGE, without_asides
 from spark_jobs.readers.shapes import AUTOMATIC, BAD, BOT, EVENT, Dialogue, Row, Turn
 
 _NOT_DIALOGUE = frozenset(

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from itertools import starmap
 from typing import Any
 
+from ml.runtime.errors import UserError
 from spark_jobs.readers.fields import text_of
 from spark_jobs.readers.shapes import AUTOMATIC, BAD, BOT, DRAFT, EVENT, NOTE
 
@@ -64,8 +65,8 @@ _OPENING = re.compile(
 )
 
 
-class UnclearFlag(ValueError):
-    """With the column's name and its value."""
+class UnclearFlag(UserError):
+    """With the column's name and its value, until the file that has them puts it into words."""
 
 
 @lru_cache(maxsize=4096)

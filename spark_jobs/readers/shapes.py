@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ml.text import pattern
+from ml.text.tokens import pattern
 
 # What a file may say of a message. Each is a reason under which it is counted as dropped.
 NOTE, EVENT, AUTOMATIC, DRAFT, BAD = (

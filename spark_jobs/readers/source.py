@@ -13,7 +13,7 @@ from typing import IO, Literal
 
 from xopen import xopen
 
-from ml.errors import UserError
+from ml.runtime.errors import UserError
 from spark_jobs.settings import ReadOptions
 
 MAX_LINE = 10_000_000  # characters in a line, a field, or a record of a JSON document
@@ -30,6 +30,7 @@ class Source:
     options: ReadOptions
     partner: Path | None = None  # the other file, if this is one of two line-aligned ones
     unfinished_line: int | None = None  # the last, once it has been read and has no line break
+    errors: str = "strict"  # of decoding
 
     def __post_init__(self) -> None:
         if not self.path.exists():
@@ -78,7 +79,7 @@ class Source:
     @contextmanager
     def text(self) -> Iterator[IO[str]]:
         with self.bytes() as file:
-            yield io.TextIOWrapper(file, self.encoding)
+            yield io.TextIOWrapper(file, self.encoding, self.errors)
 
     def lines(self) -> Iterator[str]:
         with self.text() as file:

@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ml.errors import UserError
-from ml.progress import log
+from ml.runtime.errors import UserError
+from ml.runtime.progress import log
 from spark_jobs.readers.columns import Header
 from spark_jobs.readers.shapes import Item
 from spark_jobs.readers.source import Source

@@ -7,12 +7,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from assets import checks
-from assets.build import Build
-from assets.graph import Graph
-from assets.home import Home
-from assets.store import Key
-from ml.corpus import PAIR_COLUMNS, Corpus
+from assets.build.context import Build
+from assets.build.graph import Graph
+from assets.build.store import Key
+from assets.defs import checks
+from assets.home.folder import Home
+from ml.data.corpus import PAIR_COLUMNS, Corpus
 from ml.retrieval.engines import build_index
 from ml.retrieval.whoosh_index import WhooshIndex
 
@@ -26,7 +26,7 @@ def built(home, asset):
 @pytest.mark.parametrize("asset", ["response_index", "context_index", "search_index"])
 def test_an_indexed_held_out_pair_is_caught(home_copy, asset):
     build = built(home_copy, asset)
-    assert not checks.no_held_out_pair_is_indexed.run(build)
+    assert not checks.no_held_out_pair_is_indexed(build)
     pairs = build.corpus.read(PAIR_COLUMNS)[: build.corpus.sizes["train"] + 2]
     shutil.rmtree(build.folder)
     if asset == "search_index":
@@ -35,15 +35,15 @@ def test_an_indexed_held_out_pair_is_caught(home_copy, asset):
         leaky = pairs.append_column("split", pa.repeat("train", len(pairs)))
         pq.write_table(leaky, home_copy / "leaky")
         build_index(Corpus(home_copy / "leaky"), "context", build.settings.retrieval, build.folder)
-    assert checks.no_held_out_pair_is_indexed.run(build).startswith("2 held-out pairs")
+    assert checks.no_held_out_pair_is_indexed(build).startswith("2 held-out pairs")
 
 
 def test_a_quadruple_out_of_bounds_is_caught(home_copy):
     build = built(home_copy, "quadruples")
-    assert not checks.within_jaccard_bounds.run(build)
+    assert not checks.within_jaccard_bounds(build)
     wrong = pa.table({"jaccard": [0.29, 0.3, 0.7, 0.71, math.nan]})
     pq.write_table(wrong, build.folder / "z.parquet")
-    assert checks.within_jaccard_bounds.run(build).startswith("3 quadruples")
+    assert checks.within_jaccard_bounds(build).startswith("3 quadruples")
 
 
 def test_a_disagreement_with_whoosh_is_caught(home_copy):
@@ -57,6 +57,6 @@ def test_a_disagreement_with_whoosh_is_caught(home_copy):
 @pytest.mark.parametrize("perplexity", [math.nan, math.inf, 1e9])
 def test_a_perplexity_that_did_not_fall_is_caught(built_home, perplexity):
     build = built(built_home, "editor")
-    assert not checks.perplexity_has_fallen.run(build)
+    assert not checks.perplexity_has_fallen(build)
     build.facts["perplexity"] = perplexity
-    assert "did not fall" in checks.perplexity_has_fallen.run(build)
+    assert "did not fall" in checks.perplexity_has_fallen(build)

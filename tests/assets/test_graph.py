@@ -1,16 +1,16 @@
 import pytest
 
-from assets.crawl import add_files, crawl_files
-from assets.graph import Graph
-from assets.home import Home
-from assets.settings import assign
-from assets.specs import ASSETS
-from assets.store import Key, Output, Recipe, Store
-from ml.errors import UserError
-from ml.systems import PLUS_PARTS
+from assets.build.graph import Graph
+from assets.build.specs import ASSETS
+from assets.build.store import Key, Output, Recipe, Store
+from assets.home.crawl import add_files, crawl_files
+from assets.home.folder import Home
+from assets.home.settings import assign
+from ml.runtime.errors import UserError
 from spark_jobs.settings import ReadOptions
 from tests import made_up
 
+PLUS_PARTS = {"selector", "joiner", "vector_index", "calibration"}
 EVALUATION = {"replies", "scores", "report", "standings"}
 
 
@@ -28,7 +28,8 @@ def test_assets_are_listed_after_their_inputs():
     ("key", "value", "stale"),
     [
         ("spark.memory", "3g", set()),
-        ("evaluation.contexts", "7", {"calibration", "responder", *EVALUATION}),
+        ("evaluation.contexts", "7", EVALUATION),
+        ("training.device", "cpu", set()),
         ("evaluation.vectors", "other.txt", {"word_vectors", "scores", "report", "standings"}),
         ("decoding.beam", "7", {"responder", *EVALUATION}),
         ("mining.top", "7", {"quadruples", "editor", "responder", *EVALUATION}),
@@ -68,7 +69,7 @@ def test_a_failed_build_leaves_the_last_one_and_old_builds_go(tmp_path):
             store.publish(key, Output(folder, version, Recipe("1", {}, {}), {}, []))
     with pytest.raises(ZeroDivisionError), store.new_folder(key):
         _ = 1 / 0
-    store.keep_partitions("cleaned_pairs", [key.partition])
+    store.keep_partitions("cleaned_pairs", {key.partition})
     assert store.current(key).version == "c"
     assert sum(path.is_dir() for path in folder.parent.iterdir()) == 2
     store.keep_partitions("cleaned_pairs", [])

@@ -6,8 +6,8 @@ import mlflow
 import pandas as pd
 import pytest
 
-from assets.home import Home
-from assets.store import Store
+from assets.build.store import Store
+from assets.home.folder import Home
 
 MESSAGE = "Who sells owls near Lima?"
 

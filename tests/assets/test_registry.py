@@ -8,11 +8,11 @@ import pytest
 from alembic import command
 from mlflow.store.db.utils import _get_alembic_config
 
-from assets import registry
-from assets.graph import Graph
-from assets.home import Home
-from assets.tracking import use_mlflow
-from assets.versions import register_checkpoints
+from assets.build.graph import Graph
+from assets.home.folder import Home
+from assets.registry import versions as registry
+from assets.registry.runs import use_mlflow
+from assets.registry.variants import register_checkpoints
 from ml import Responder, UserError
 
 

@@ -5,13 +5,15 @@ from dataclasses import replace
 import pytest
 import torch
 
+from ml.manifest import Manifest
 from ml.models.network import Pairs
 from ml.responder import Responder
-from ml.retrieval.prototypes import build_prototypes
-from ml.settings import DecodingSettings, ModelSettings, RetrievalSettings, TrainingSettings
-from ml.systems import BASELINE_NETWORKS
-from ml.training.encoded import EncodedCorpus
-from ml.training.recipes import Training
+from ml.settings import (
+    DecodingSettings,
+    MethodSettings,
+    ModelSettings,
+    TrainingSettings,
+)
 from tests import made_up
 
 THINGS = made_up.THINGS.split()[:6]
@@ -27,21 +29,20 @@ DECODING = DecodingSettings(beam=3, mmi_beam=10)
 @pytest.fixture(scope="module")
 def trained(tmp_path_factory):
     folder = tmp_path_factory.mktemp("baselines")
-    parts = {name: folder / name for name in ("prototypes", "vocabulary", *BASELINE_NETWORKS)}
     corpus = made_up.write_corpus(folder / "corpus", train=PAIRS * 10, validation=PAIRS * 3)
-    build_prototypes(corpus, RetrievalSettings(), parts["prototypes"])
-    encoded = EncodedCorpus.build(corpus, 100, parts["vocabulary"])
-    settings = ModelSettings(32, 32), TrainingSettings(batch=64, rate=0.005, epochs=60)
-    curves, measures = [], {}
-    for name in BASELINE_NETWORKS:
-        measures[name] = Training(
-            name, corpus, encoded, *settings, parts[name], lambda points, _: curves.append(points)
-        ).baseline()
+    training, curves = TrainingSettings(batch=64, rate=0.005, epochs=60), []
+    parts, measures = made_up.build_parts(
+        corpus,
+        folder,
+        ("prototypes", "vocabulary", "s2sa", "reverse", "cvae"),
+        MethodSettings(model=ModelSettings(32, 32), training=training),
+        record=lambda points, _: curves.append(points),
+    )
     return parts, measures, curves
 
 
 def responder(trained, seed=0, **decoding):
-    return Responder(trained[0], replace(DECODING, **decoding), RetrievalSettings(), seed=seed)
+    return Responder(trained[0], Manifest(replace(DECODING, **decoding)), seed=seed)
 
 
 def test_mutual_information_prefers_the_reply_that_gives_its_context_away(trained):
@@ -54,12 +55,15 @@ def test_mutual_information_prefers_the_reply_that_gives_its_context_away(traine
 @pytest.mark.parametrize("penalty", [0, 1])
 def test_the_mmi_score_is_half_of_each_mean_log_probability(trained, penalty):
     answerer = responder(trained, length_penalty=penalty)
-    reply, proposer = answerer.reply("tell me of jazz .", "s2sa-mmi"), answerer.proposer
-    sides = proposer._encode(["tell me of jazz ."], ["we adore jazz here ."])
+    reply, proposer = (
+        answerer.reply("tell me of jazz .", "s2sa-mmi"),
+        answerer.answerers["s2sa-mmi"],
+    )
+    sides = proposer.encode(["tell me of jazz ."], ["we adore jazz here ."])
     with torch.no_grad():
         losses = (
-            proposer.networks["s2sa"](Pairs(*sides)),
-            proposer.networks["reverse"](Pairs(*sides[::-1])),
+            answerer.model.parts["s2sa"](Pairs(*sides)),
+            answerer.model.parts["reverse"](Pairs(*sides[::-1])),
         )
     assert reply.score == pytest.approx(
         -sum(float(each.total) / 6 for each in losses) / 2, abs=1e-3

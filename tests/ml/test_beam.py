@@ -5,11 +5,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.beam import beam_search, best_continuations
+from ml.data.vocabulary import END, UNK
+from ml.models.beam import beam_search, best_continuations
 from ml.models.editor import Editor
 from ml.models.softmax import Softmax
 from ml.settings import ModelSettings
-from ml.vocabulary import END, UNK
 
 
 def editor_of(words):

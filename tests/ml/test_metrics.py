@@ -6,12 +6,12 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
-from ml.errors import UserError
-from ml.evaluation import metrics
+from ml.evaluation import formulas
 from ml.evaluation.controls import most_generic
 from ml.evaluation.outside import read_aligned, score_sentences
 from ml.evaluation.vectors import WordVectors
-from ml.text import tokenize
+from ml.runtime.errors import UserError
+from ml.text.tokens import tokenize
 
 FOLDER = Path(__file__).with_name("oracle")
 ORACLE = json.loads((FOLDER / "metrics.json").read_bytes())
@@ -33,7 +33,7 @@ def test_each_case(case, vectors):
             score([case["reply"]], [case["reference"]], vectors)
         return
     scores = score([case["reply"]], [case["reference"]], vectors)
-    for name in metrics.EMBEDDING_METRICS:
+    for name in formulas.EMBEDDING_METRICS:
         assert scores[name] == pytest.approx(case[name], abs=1e-6)
 
 
@@ -49,17 +49,17 @@ def test_an_empty_reply_scores_zero_and_still_counts(vectors):
 
 
 def test_distinct_is_pooled():
-    assert metrics.distinct([["i", "see"]] * 100, 1, np.arange(100)).value == 0.01
-    assert metrics.distinct([["i", "see"]] * 100, 2, np.arange(100)).value == 0.005
+    assert formulas.distinct([["i", "see"]] * 100, 1, np.arange(100)).value == 0.01
+    assert formulas.distinct([["i", "see"]] * 100, 2, np.arange(100)).value == 0.005
 
 
 def test_originality_compares_tokens():
     replies = [tokenize(reply) for reply in ("I SEE.", "i see .", "I see", "new")]
-    assert metrics.originality(replies, pa.chunked_array([["i see .", "no"]])).value == 0.5
+    assert formulas.originality(replies, pa.chunked_array([["i see .", "no"]])).value == 0.5
 
 
 def test_repetition_is_within_a_reply():
-    assert metrics.repetition([[*"ababa"], [*"ab"], []]).value == 2 / 5
+    assert formulas.repetition([[*"ababa"], [*"ab"], []]).value == 2 / 5
 
 
 def test_the_generic_control_is_the_reply_with_the_best_average(vectors):

@@ -2,6 +2,7 @@ import pytest
 import torch
 from torch import nn
 
+from ml.data.vocabulary import END, START
 from ml.models.cvae import gaussian_kl
 from ml.models.editor import Editor, Quadruples, difference
 from ml.models.layers import Encoder
@@ -9,7 +10,6 @@ from ml.models.matcher import Matcher
 from ml.models.network import Pairs
 from ml.models.softmax import Softmax
 from ml.settings import ModelSettings
-from ml.vocabulary import END, START
 
 SIZES = ModelSettings(embedding=16, hidden=18)
 

@@ -12,24 +12,27 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ml
-from ml.corpus import PAIR_COLUMNS
-from ml.manifest import write_manifest
+from ml.data.corpus import PAIR_COLUMNS
+from ml.data.vocabulary import SPECIALS, Vocabulary
+from ml.manifest import Manifest, write_manifest
 from ml.model_folder import derive_model_folder, read_model_folder
 from ml.models.joiner import Joiner
 from ml.models.network import Pairs
-from ml.phrases import Phrases
 from ml.plus.confidence import Calibration
 from ml.plus.names import Names
 from ml.plus.openings import openings_of, opens_briefly
 from ml.plus.plan import Plan
 from ml.plus.vectors import Vectors, build_vectors
 from ml.retrieval.prototypes import Prototype, build_prototypes
-from ml.settings import DecodingSettings, ModelSettings, RetrievalSettings, TrainingSettings
-from ml.text import TOKENIZER
-from ml.training.calibration import calibrate
-from ml.training.encoded import EncodedCorpus
-from ml.training.recipes import Training
-from ml.vocabulary import SPECIALS, Vocabulary
+from ml.settings import (
+    DecodingSettings,
+    MethodSettings,
+    ModelSettings,
+    RetrievalSettings,
+    TrainingSettings,
+)
+from ml.text.phrases import Phrases
+from ml.text.tokens import TOKENIZER
 from tests import made_up
 
 PLACES, THINGS = made_up.PLACES.split(), made_up.THINGS.split()
@@ -55,23 +58,14 @@ def corpus_of(folder, train):
 def parts(tmp_path_factory):
     folder = tmp_path_factory.mktemp("plus")
     names = "prototypes", "vocabulary", "selector", "joiner", "vector_index", "calibration"
-    parts, corpus = (
-        {name: folder / name for name in names},
-        corpus_of(folder, [*PAIRS[80:], MASKED]),
-    )
-    build_prototypes(corpus, RetrievalSettings(), parts["prototypes"])
-    encoded = EncodedCorpus.build(corpus, 2000, parts["vocabulary"])
-    settings = ModelSettings(32, 32), TrainingSettings(batch=8, rate=0.005, epochs=20)
-    for name in ("selector", "joiner"):
-        getattr(Training(name, corpus, encoded, *settings, parts[name]), name)()
-    build_vectors(parts, parts["vector_index"])
-    calibrate(parts, corpus, parts["calibration"], 40, "auto")
-    return parts
+    training = TrainingSettings(batch=8, rate=0.005, epochs=20)
+    settings = MethodSettings(model=ModelSettings(32, 32), training=training)
+    return made_up.build_parts(corpus_of(folder, [*PAIRS[80:], MASKED]), folder, names, settings)[0]
 
 
 @pytest.fixture
 def responder(parts):
-    return ml.Responder(parts, DecodingSettings(), RetrievalSettings())
+    return ml.Responder(parts, Manifest(DecodingSettings()))
 
 
 def test_it_is_the_default_and_answers_unseen_pairs(responder):
@@ -86,13 +80,13 @@ def test_a_name_that_it_never_saw_is_copied_with_its_case(responder):
     assert reply.reply == "Me too! They say McZorblax is lovely."
     old = reply.prototype["context"].split()[2].lower()
     assert (reply.inserted, reply.deleted) == ({"mczorblax": 1.0}, {old: 1.0})
-    responder.plus.plan = replace(Plan(), edited=0)
+    responder.answerers["edit-plus"].plus.plan = replace(Plan(), edited=0)
     assert "Zorblax" not in responder.reply("I love McZorblax for its tea.").reply
 
 
-def test_a_blocked_name_is_not_copied(responder):
+def test_a_blocked_name_is_not_copied(parts):
     (blocked := Phrases()).add_phrase("zorblax")
-    responder.prototypes.withheld = blocked
+    responder = ml.Responder(parts, Manifest(DecodingSettings()), withheld=blocked)
     replies = responder.suggest("I love Zorblax for its tea.", 20)
     assert not any("zorblax" in reply.reply.lower() or reply.fallback for reply in replies)
 
@@ -104,7 +98,7 @@ def test_a_masked_response_is_never_offered(responder):
 
 
 def test_an_opening_goes_only_before_a_prototype_with_none(responder):
-    responder.plus.plan = replace(Plan(), checked=False, edited=100)
+    responder.answerers["edit-plus"].plus.plan = replace(Plan(), checked=False, edited=100)
     replies = responder.suggest("Tell me more of tea and Oslo, we lost our tea.", 500)
     opened = [reply for reply in replies if reply.inserted and not reply.deleted]
     assert opened
@@ -114,7 +108,10 @@ def test_an_opening_goes_only_before_a_prototype_with_none(responder):
 
 
 def test_the_joiner_passes_what_follows_and_not_a_second_opening(responder):
-    joiner, encode = responder.plus.editing.joiner, responder.plus.encode
+    joiner, encode = (
+        responder.answerers["edit-plus"].plus.editing.joiner,
+        responder.answerers["edit-plus"].plus.encode,
+    )
     openings = ["oh dear ,", "me too !"]
     rests = ["ask the police .", "they say oslo is lovely .", *openings]
     ids = encode(openings, rests)
@@ -179,7 +176,7 @@ def test_new_prototypes_get_vectors_and_answer_with_the_old_weights(parts, tmp_p
     build_vectors(derived, tmp_path / "afresh")
     reused, afresh = (Vectors(f).vectors for f in (derived["vector_index"], tmp_path / "afresh"))
     assert np.abs(reused.astype(int) - afresh).max() <= 1
-    responder = ml.Responder(derived, DecodingSettings(), RetrievalSettings())
+    responder = ml.Responder(derived, Manifest(DecodingSettings()))
     assert responder.reply("any quokkas").reply == new[1]
 
 

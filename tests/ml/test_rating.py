@@ -5,11 +5,12 @@ import openpyxl
 import pyarrow as pa
 import pytest
 
-from ml.errors import UserError
-from ml.rating.key import draw_key
-from ml.rating.scales import SCALES
-from ml.rating.sheets import read_sheet, write_sheet
-from ml.rating.summary import add_ratings, current_rounds
+from assets.sheets import read_sheet
+from ml.evaluation.rating.key import draw_key
+from ml.evaluation.rating.scales import SCALES
+from ml.evaluation.rating.sheets import write_sheet
+from ml.evaluation.rating.summary import add_ratings, current_rounds
+from ml.runtime.errors import UserError
 
 ITEMS = {
     item: {"kind": "fluency", "shown": ["Well?", reply]}
@@ -83,7 +84,7 @@ def test_a_sheet_as_people_save_it(tmp_path, content):
         (b"item,reply,rating\n,007,1", "no item ''"),
         (b"item,reply,rating\nbbb,007,1", "another item's reply"),
         (b"item,rating,rating\nbbb,1,2", "two columns"),
-        (b'item,reply,rating\nbbb,"a,1\nccc,b,2', "cannot be read"),
+        (b'item,reply,rating\nbbb,"a,1\nccc,b,2', "line 2 has a broken quoted field"),
         (b"PK\x03\x04 cut short", "cannot be read"),
         (saved(encoding="utf-16"), "UTF-8 CSV"),
         (b"", "no rows"),

@@ -16,15 +16,15 @@ from ml.evaluation.judge import Judge
 from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.evaluation.vectors import WordVectors
 from ml.model_folder import derive_model_folder
-from ml.phrases import Phrases
 from ml.retrieval import prototypes
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.settings import MiningSettings, RetrievalSettings
-from ml.systems import ABLATIONS, PLUS_PARTS, SYSTEMS
+from ml.systems import SYSTEMS
+from ml.text.phrases import Phrases
 from tests import made_up
 
-RETRIEVING = [name for name in SYSTEMS if SYSTEMS[name].retrieves and name not in ABLATIONS]
+RETRIEVING = [n for n, each in SYSTEMS.items() if each.family != "generates" and not each.ablates]
 THINGS = made_up.THINGS.split()
 # A sixth of the pairings of a frame and a thing occur nowhere in training.
 UNSEEN = [each for each in made_up.COMBINATIONS if (each[0] + THINGS.index(each[1])) % 6 == 0]
@@ -154,50 +154,6 @@ def test_a_model_folder_holds_no_pickle_and_no_held_out_pair(trained):
     assert not [path for path in files if b"xyzzy" in path.read_bytes() or "contexts" in path.name]
 
 
-@pytest.mark.parametrize("earlier", [1, 2, 3])
-def test_a_model_folder_of_an_earlier_format_opens(trained, responder, tmp_path, earlier):
-    old = shutil.copytree(trained[0] / "model", tmp_path / "old")
-    decoding = {"beam": 3, "rerank_beam": 2, "prototypes": 20, "max_tokens": 40}
-    decoding |= {"length_penalty": 1.0, "fallback": ""}
-    for part in PLUS_PARTS:
-        shutil.rmtree(old / part)
-    if earlier < 3:
-        for file in (*(old / "prototypes").glob("row_*.npy"), old / "prototypes/withheld.json"):
-            file.unlink()
-    (old / "model.json").write_text(json.dumps({"format": earlier, "decoding": decoding}))
-    sizes = {"embedding": 32, "hidden": 64, "words": 2000, "softmax": "adaptive"}
-    stored = {"words": len(responder.proposer.vocabulary), "model": sizes}
-    (old / "editor/network.json").write_text(json.dumps(stored))
-    opened = ml.Responder.load(old)
-    assert opened.reply("Who sells tea?") == responder.reply("Who sells tea?", "edit-n-rerank")
-    with pytest.raises(ml.UserError, match=r"no joiner network.*protoedit run`"):
-        opened.reply("Who sells tea?", "edit-plus")
-
-
-@pytest.mark.parametrize("listed", [True, False], ids=["format 5", "format 4"])
-def test_a_damaged_folder_is_refused_by_the_files_name(trained, tmp_path, listed):
-    folder = shutil.copytree(trained[0] / "model", tmp_path / "model")
-    names = json.loads((folder / "model.json").read_bytes())["files"]
-    if not listed:
-        (folder / "model.json").write_text('{"format": 4, "decoding": {}}')
-    assert "prototypes/withheld.json" in names
-    for name in [*names, "model.json"]:
-        whole = (folder / name).read_bytes()
-        (folder / name).unlink()
-        with pytest.raises(ml.UserError, match=name):
-            ml.Responder.load(folder)
-        changed = [whole[:-1] + bytes([whole[-1] ^ 1])] if listed else []
-        for damaged in [whole[: len(whole) // 2], *changed]:
-            (folder / name).write_bytes(damaged)
-            with pytest.raises(ml.UserError, match=f"{name} has been cut short or changed"):
-                ml.Responder.load(folder)
-        (folder / name).write_bytes(whole)
-    for part in PLUS_PARTS:
-        shutil.rmtree(folder / part)
-    with pytest.raises(ml.UserError, match="is missing"):
-        ml.Responder.load(folder)
-
-
 def test_what_is_withheld_later_reaches_no_reply(trained, tmp_path):
     (withheld := Phrases()).add_phrase("tea")
     asked = ["Who sells tea near Oslo?", "Do you like tea in Lima?"]
@@ -213,24 +169,7 @@ def test_what_is_withheld_later_reaches_no_reply(trained, tmp_path):
             replies = [each for some in responder.answer(asked, system, 20) for each in some]
             assert not any(each.fallback for each in replies)
             assert "tea" not in str([(each.reply, each.prototype) for each in replies])
-    assert "tea" not in str(responder.prototypes.pairs["response"].to_pylist())
-
-
-def test_a_model_goes_on_with_the_tokens_that_it_was_trained_on(trained, tmp_path):
-    old = shutil.copytree(trained[0] / "model", tmp_path / "old")
-    (old / "model.json").write_text('{"format": 4, "decoding": {}}')
-    pairs = [("Die Straße", "Ja."), ("เรือออกกี่โมง", "เที่ยงครับ"), *made_up.pairs()]
-    corpus = made_up.write_corpus(tmp_path / "corpus.parquet", train=pairs)
-    prototypes.build_prototypes(corpus, RetrievalSettings(), tmp_path / "prototypes")
-    derive_model_folder(tmp_path / "new", old, {"prototypes": tmp_path / "prototypes"})
-    refreshed = ml.Responder.load(tmp_path / "new")
-    assert refreshed.prototypes.pairs["context_tokens"][:2].to_pylist() == [
-        "die straße",
-        pairs[1][0],
-    ]
-    for asked, reply in ("Straße", "Ja."), pairs[1]:
-        assert refreshed.reply(asked, "retrieval-default").reply == reply
-    assert refreshed.reply("strasse").fallback
+    assert "tea" not in str(responder.model.prototypes.pairs["response"].to_pylist())
 
 
 def test_a_system_whose_network_is_absent_says_how_to_get_it(responder):
@@ -259,4 +198,4 @@ def test_prototypes_in_several_batches(trained, responder, tmp_path, monkeypatch
     prototypes.build_prototypes(trained[1], RetrievalSettings(), tmp_path)
     batched, asked = prototypes.Prototypes(tmp_path, RetrievalSettings()), ["tea oslo", "?", "who"]
     assert len(batched.pairs.to_batches()) == 6
-    assert batched.find(asked, 50) == responder.prototypes.find(asked, 50)
+    assert batched.find(asked, 50) == responder.model.prototypes.find(asked, 50)

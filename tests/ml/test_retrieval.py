@@ -8,13 +8,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from whoosh.util.numeric import byte_to_length, length_to_byte
 
-from ml.errors import UserError
 from ml.retrieval import bm25, kernel, postings
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.retrieval.whoosh_index import WhooshIndex
+from ml.runtime.errors import UserError
 from ml.settings import MiningSettings
-from ml.text import tokenize
+from ml.text.tokens import tokenize
 
 token = st.sampled_from(["a", "is", "it", "you", "茶", "not", "?", ".", *map(str, range(40))])
 sentence = st.lists(token, min_size=1, max_size=35).map(" ".join)

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from ml.evaluation import metrics
+from ml.evaluation import formulas
 from ml.evaluation.relevance import ENGLISH, MULTILINGUAL, Relevance, encoder_for
 from ml.evaluation.statistics import Ratio, estimate, fleiss_kappa
 from tests import made_up
@@ -35,7 +35,7 @@ def test_intervals_cover_the_truth_when_a_dialogues_replies_are_alike():
 def test_the_interval_of_distinct_is_as_wide_as_its_spread_over_fresh_samples():
     rng, dialogues = np.random.default_rng(0), np.repeat(np.arange(100), 3)
     samples = [rng.zipf(1.3, (300, 8)).astype(str).tolist() for _ in range(100)]
-    ratios = {number: metrics.distinct(each, 1, dialogues) for number, each in enumerate(samples)}
+    ratios = {number: formulas.distinct(each, 1, dialogues) for number, each in enumerate(samples)}
     found = estimate(ratios, dialogues).values()
     error = np.mean([np.ptp(each.interval) for each in found]) / 4
     assert error == pytest.approx(np.std([each.value for each in found]), rel=0.25)

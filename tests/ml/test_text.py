@@ -3,9 +3,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.text import TOKENIZERS, clean, fold, is_word, tokenize
-from ml.vocabulary import SPECIALS, Vocabulary, commonest_first
-from ml.writing import learn_casing, write
+from ml.data.vocabulary import SPECIALS, Vocabulary, commonest_first
+from ml.text.spelling import learn_casing, write
+from ml.text.tokens import TOKENIZERS, clean, fold, is_word, tokenize
 
 SAMPLE = "So I like Star Wars… It is on my iPhone. Yes it is, I’m sure."
 

@@ -6,18 +6,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import nn
 
-from ml.devices import choose_device
-from ml.errors import UserError
-from ml.evaluation.networks import recall
+from ml.data.encoded import EncodedCorpus
 from ml.models.cvae import CVAE
 from ml.models.matcher import Matcher
 from ml.models.network import Loss, Network, Pairs
 from ml.models.seq2seq import Seq2Seq
+from ml.runtime.devices import choose_device
+from ml.runtime.errors import UserError
 from ml.settings import ModelSettings, TrainingSettings
 from ml.training.checkpoint import Position
-from ml.training.encoded import EncodedCorpus
 from ml.training.examples import EditorExamples, MatcherExamples, PairExamples, buckets
 from ml.training.loop import train
+from ml.training.measures import recall
 from ml.training.steps import GraphedSteps, Steps
 from tests import made_up
 

@@ -1,10 +1,15 @@
+import json
+import re
+
+import dagster as dg
 import pytest
 
-from assets.graph import Graph
-from assets.home import Home
-from assets.store import Key, Store
-from ml.errors import UserError
-from pipeline.backfills import named, wanting
+from assets.build.backfills import named, wanting
+from assets.build.graph import Graph
+from assets.build.store import Key, Store
+from assets.history import open_instance
+from assets.home.folder import Home
+from ml.runtime.errors import UserError
 from tests import made_up
 from tests.processes import BIN, running
 
@@ -42,6 +47,14 @@ def test_a_bad_file_fails_its_own_partition_and_no_other(protoedit, home_copy):
     )
     assert (store.current(bad), store.require(good).facts["kept"]) == (None, 1)
     assert store.require(old) == before
+    why = json.loads(protoedit("status", "--json", "--home", home_copy))["cleaned_pairs"]["why"]
+    assert re.match(r"a.tsv: it failed. .*a.tsv has no columns", why)
+    with open_instance(home) as instance:
+        partitions = dg.DynamicPartitionsDefinition(name="crawl_files")
+        shown = instance.get_status_by_partition(
+            dg.AssetKey(bad.asset), ["a.tsv", "b.tsv"], partitions
+        )
+    assert [each.name for each in shown.values()] == ["FAILED", "MATERIALIZED"]
     assert wanting(Graph(home), [bad, good, old], missing=False, failed=True) == [bad]
 
     # Dagster's own command takes the range in one run, and fails the same way.

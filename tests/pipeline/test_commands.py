@@ -9,12 +9,12 @@ import mlflow
 import pyarrow.parquet as pq
 import pytest
 
-from assets.home import Home
-from assets.specs import ASSETS
-from assets.store import Store
-from ml.evaluation.comparison import COMPARED
-from ml.report.tables import short
-from ml.text import tokenize
+from assets.build.specs import ASSETS
+from assets.build.store import Store
+from assets.home.folder import Home
+from ml.evaluation.metrics import COMPARED
+from ml.evaluation.report.tables import short
+from ml.text.tokens import tokenize
 from pipeline.cli import app
 from tests import made_up
 from tests.environment import ENVIRONMENT

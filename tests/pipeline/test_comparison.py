@@ -13,14 +13,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from assets.graph import Graph
-from assets.home import Home
-from assets.settings import assign
-from assets.store import Key, Store
-from ml.corpus import Corpus
-from ml.evaluation.comparison import COMPARED
-from ml.report.findings import Findings
-from ml.report.tables import short
+from assets.build.graph import Graph
+from assets.build.store import Key, Store
+from assets.home.folder import Home
+from assets.home.settings import assign
+from ml.data.corpus import Corpus
+from ml.evaluation.metrics import COMPARED
+from ml.evaluation.report.findings import Findings
+from ml.evaluation.report.tables import short
 from ml.systems import SYSTEMS
 from tests.ml.test_metrics import FOLDER, ORACLE
 
@@ -57,7 +57,7 @@ def test_every_system_stands_beside_the_controls(rows):
     assert list(rows) == [*SYSTEMS, *CONTROLS, "true-responses"]
     assert rows["control-echo"]["relevance"] == pytest.approx(0, abs=1e-6)
     assert rows["retrieval-default"]["unedited"] == 1
-    baselines = [name for name in SYSTEMS if not SYSTEMS[name].edits]
+    baselines = [name for name in SYSTEMS if SYSTEMS[name].family != "edits"]
     for key in COMPARED:
         best = max(rows[name][key] for name in baselines)
         assert rows[rows["edit-default"]["tests"][key]["against"]][key] == best

@@ -6,15 +6,15 @@ import dagster as dg
 import mlflow
 import pytest
 
-from assets.graph import Graph
-from assets.home import Home
-from assets.resources import HomeResource
-from assets.settings import assign
-from assets.specs import ASSETS
-from assets.store import Store
-from ml.errors import UserError
-from pipeline.instance import open_instance
-from pipeline.materializing import ALL_ASSETS
+from assets.build.graph import Graph
+from assets.build.specs import ASSETS
+from assets.build.store import Store
+from assets.defs.resources import HomeResource
+from assets.history import SOURCES, open_instance
+from assets.home.folder import Home
+from assets.home.settings import assign
+from ml.runtime.errors import UserError
+from pipeline.definitions import defs
 from tests.environment import ENVIRONMENT
 
 DAGSTER = Path(sys.executable).with_name("dagster")
@@ -23,7 +23,12 @@ DAGSTER = Path(sys.executable).with_name("dagster")
 def materialize(home, asset):
     resources = {"home": HomeResource(path=str(home.path))}
     with open_instance(home) as instance:
-        return dg.materialize(ALL_ASSETS, selection=[asset], resources=resources, instance=instance)
+        return dg.materialize(
+            [*defs.assets, *defs.asset_checks],
+            selection=[asset],
+            resources=resources,
+            instance=instance,
+        )
 
 
 def change(home, key, value):
@@ -41,9 +46,9 @@ def test_the_workspace_loads(home_copy):
 
 
 def test_a_run_leaves_every_asset_and_check_in_dagsters_history(compared_home):
-    keys = [key for asset in ALL_ASSETS for key in asset.check_keys]
+    keys = [*defs.resolve_asset_graph().asset_check_keys]
     with open_instance(home := Home(compared_home)) as instance:
-        assert {key.to_user_string() for key in instance.get_asset_keys()} == set(ASSETS)
+        assert {key.to_user_string() for key in instance.get_asset_keys()} == {*ASSETS, *SOURCES}
         assert len(instance.get_materialized_partitions(dg.AssetKey("cleaned_pairs"))) == 2
         event = instance.get_latest_materialization_event(dg.AssetKey("corpus"))
         records = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
@@ -56,17 +61,29 @@ def test_a_run_leaves_every_asset_and_check_in_dagsters_history(compared_home):
     assert all(records[key].evaluation.passed for key in keys)
 
 
-def test_materializing_recomputes_and_new_weights_make_their_users_stale(home_copy):
+def test_a_command_is_one_named_run_with_a_step_for_each_asset(built_home):
+    with open_instance(Home(built_home)) as instance:
+        (run,) = instance.get_runs()
+        steps = sorted(instance.get_run_step_stats(run.run_id), key=lambda step: step.start_time)
+    assert (run.job_name, run.is_success) == ("retrain", True)
+    assert [step.step_key for step in steps] == [n for n in ASSETS if not ASSETS[n].on_request]
+
+
+def test_materializing_recomputes_and_only_other_content_makes_its_users_stale(home_copy):
     store = Store(home := Home(home_copy))
     before = store.require("scores")
     materialize(home, "word_vectors")
     materialize(home, "scores")
     assert store.require("scores").folder != before.folder
     assert store.require("scores").facts["systems"] == before.facts["systems"]
-    assert not Graph(home).plan(Graph(home).select([]))
     materialize(home, "matcher")
-    replies = {key.partition for key in Graph(home).plan(Graph(home).select(["replies"]))}
-    assert replies == {"retrieval-rerank", "edit-1-rerank", "edit-n-rerank"}
+    assert not Graph(home).plan(Graph(home).select([]))
+    keys = Graph(home).select(["replies"])
+    change(home, "training.seed", "1")
+    materialize(home, "matcher")
+    whys = {key.name: Graph(home).status(key).why for key in keys}
+    changed = {name for name in whys if whys[name] == "matcher changed"}
+    assert changed == {"retrieval-rerank", "edit-1-rerank", "edit-n-rerank"}
 
 
 def test_builds_are_never_mixed(home_copy):

@@ -1,6 +1,6 @@
 import pyarrow.parquet as pq
 
-from pipeline.commands.demo import FILE, MESSAGES
+from pipeline.cli.demo import FILE, MESSAGES
 
 
 def test_the_demo_on_the_tiny_preset(protoedit, tmp_path):

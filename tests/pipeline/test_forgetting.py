@@ -11,11 +11,11 @@ import pytest
 import requests
 
 import ml
-from assets import registry
-from assets.home import Home
-from assets.store import Store
-from ml.corpus import Corpus
-from ml.text import MASKS
+from assets.build.store import Store
+from assets.home.folder import Home
+from assets.registry import versions as registry
+from ml.data.corpus import Corpus
+from ml.text.tokens import MASKS
 from tests import made_up
 from tests.processes import BIN, eventually, running
 
@@ -76,7 +76,7 @@ def test_no_reply_holds_a_detail_a_mask_or_a_blocked_phrase(private_home):
     assert {"Call <phone> now.", "Not one quokka."} <= responses
     assert not holders(private_home, "415-555")
     responder = ml.Responder.load(Store(Home(private_home)).require("responder").folder)
-    assert "<phone>" in responder.proposer.vocabulary.ids
+    assert "<phone>" in responder.model.parts["vocabulary"].vocabulary.ids
     asked = [
         "What is the phone of shop 3?",
         "Who sells tea near Oslo?",

@@ -11,9 +11,9 @@ import mlflow
 import pytest
 import requests
 
-from assets.home import Home
-from assets.store import Store
-from ml.corpus import Corpus
+from assets.build.store import Store
+from assets.home.folder import Home
+from ml.data.corpus import Corpus
 from ml.model_folder import seen_pair_ids
 from tests import made_up
 from tests.processes import BIN, addresses, eventually, free_port, is_listening, running
@@ -130,6 +130,7 @@ def test_the_day(protoedit, server, home_copy, tmp_path):
         finally:
             done.set()
         assert {1, 3} <= set(client.result())
+    assert json.loads(do("status", "--json"))["standings"]["why"] == "the champion changed"
     assert "no version '99'" in do("models", "promote", "99", fails=True)
 
 

@@ -1,115 +1,178 @@
 """`protoedit ui` with the real daemon, and the checks that its sensor and schedules make."""
 
-import json
+import shutil
 import signal
 import subprocess
+from types import SimpleNamespace
 
 import dagster as dg
 import psutil
 import pytest
 import requests
 
-from assets.crawl import crawl_files, unsettled_files
-from assets.home import Home
-from assets.resources import HomeResource
-from assets.specs import ASSETS
-from assets.store import Key, Store
+from assets.build.graph import Graph
+from assets.build.specs import ASSETS
+from assets.build.store import Key, Store
+from assets.defs.resources import HomeResource
+from assets.history import SOURCES, open_instance
+from assets.home.crawl import crawl_files, unsettled_files
+from assets.home.folder import Home
 from pipeline import automation
-from pipeline.instance import open_instance
+from pipeline.definitions import defs
 from tests import made_up
-from tests.processes import BIN, addresses, eventually, running
+from tests.processes import BIN, addresses, eventually, free_port, running
 
-LAUNCH = """mutation($config: RunConfigData) { launchRun(executionParams: {
-  selector: {repositoryLocationName: "pipeline.definitions", repositoryName: "__repository__",
-             jobName: "__ASSET_JOB", assetSelection: [{path: ["responder"]}]},
-  runConfigData: $config}) { __typename } }"""
-BACKFILL = """mutation($names: [String!]) { launchPartitionBackfill(backfillParams: {
-  assetSelection: [{path: ["cleaned_pairs"]}], partitionNames: $names}) { __typename } }"""
+ASSET_NODES = """{ assetNodes { assetKey { path } isMaterializable dependencyKeys { path }
+  assetMaterializations(limit: 1) { metadataEntries { label ... on UrlMetadataEntry { url } } }
+  assetChecksOrError { ... on AssetChecks { checks { name
+    executionForLatestMaterialization { evaluation { success description } } } } } } }"""
+BACKFILL = """mutation($assets: [AssetKeyInput!], $names: [String!], $config: RunConfigData) {
+  launchPartitionBackfill(backfillParams: {
+    assetSelection: $assets, partitionNames: $names, runConfigData: $config}) { __typename } }"""
+AGAIN = """mutation($run: String!) { launchRunReexecution(
+  reexecutionParams: {parentRunId: $run, strategy: FROM_FAILURE}) {
+  __typename ... on LaunchRunSuccess { run { id } } } }"""
 
 
 @pytest.fixture
 def settled(monkeypatch):
-    monkeypatch.setattr("assets.crawl.QUIET_SECONDS", 0)
+    monkeypatch.setattr("assets.home.crawl.QUIET_SECONDS", 0)
 
 
-def test_the_ui_picks_up_files_takes_overrides_backfills_and_stops(
-    protoedit, home_copy, users_folder
+@pytest.fixture(scope="module")
+def ui(built_home, users_folder, tmp_path_factory):
+    """The tests that take it follow one another on one home."""
+    home = Home(shutil.copytree(built_home, tmp_path_factory.mktemp("ui") / "home"))
+    command = BIN / "protoedit", "ui", "--home", home.path, "--mlflow-port", free_port()
+    with open_instance(home) as instance:
+        for _ in range(2):  # runs that were killed with an earlier UI, enough to fill the queue
+            instance.add_run(dg.DagsterRun("killed", status=dg.DagsterRunStatus.STARTED))
+        with running(*command, stdout=subprocess.PIPE, cwd=users_folder) as process:
+            links = dict(process.stdout.readline().split() for _ in range(2))
+
+            def ask(query, **variables):
+                asked = {"query": query, "variables": variables}
+                return requests.post(f"{links['Dagster']}/graphql", json=asked).json()["data"]
+
+            def nodes():
+                return {
+                    each["assetKey"]["path"][0]: each for each in ask(ASSET_NODES)["assetNodes"]
+                }
+
+            yield SimpleNamespace(
+                home=home, instance=instance, process=process, links=links, ask=ask, nodes=nodes
+            )
+
+
+def agrees_with_status(ui):
+    shown = {
+        name: (check["executionForLatestMaterialization"] or {}).get("evaluation")
+        for name, node in ui.nodes().items()
+        for check in node["assetChecksOrError"]["checks"]
+        if check["name"] == "up_to_date"
+    }
+    statuses = {name: Graph(ui.home).asset_status(name) for name in ASSETS}
+    return shown == {
+        name: {"success": state == "fresh", "description": why}
+        for name, (state, why) in statuses.items()
+    }
+
+
+def test_it_shows_the_sources_and_links_to_mlflow_on_another_port(protoedit, ui):
+    nodes = ui.nodes()
+    assert {key["path"][0] for key in nodes["cleaned_pairs"]["dependencyKeys"]} == {*SOURCES}
+    (made,) = nodes["editor"]["assetMaterializations"]
+    (link,) = (each["url"] for each in made["metadataEntries"] if each["label"] == "mlflow_link")
+    server, run = link.partition("/#")[0], link.rpartition("/")[2]
+    assert server == ui.links["MLflow"]
+    assert requests.get(f"{server}/api/2.0/mlflow/runs/get", {"run_id": run}).ok
+    assert agrees_with_status(ui)
+    assert "already running" in protoedit("ui", "--home", ui.home.path, fails=True)
+
+
+def test_a_commands_run_is_executed_again_from_its_failure(protoedit, ui):
+    (vectors := ui.home.path / "vectors.txt").write_text("not vectors")
+    changes = f"--set=evaluation.vectors={vectors}", "--set=decoding.beam=2"
+    protoedit("run", "scores", *changes, "--home", ui.home.path, fails=True)
+    assert agrees_with_status(ui)
+    (failed,) = ui.instance.get_runs(limit=1)
+    assert (failed.job_name, failed.is_failure) == ("retrain", True)
+    vectors.write_text("like 1 0\nsells 0 1\n")
+    again = ui.ask(AGAIN, run=failed.run_id)["launchRunReexecution"]["run"]["id"]
+    eventually(lambda: ui.instance.get_run_by_id(again).is_finished)
+    steps = {each.step_key: each.status.name for each in ui.instance.get_run_step_stats(again)}
+    assert steps == dict.fromkeys(("word_vectors", "replies", "scores"), "SUCCESS")
+    assert Graph(ui.home).status(Key("scores")).state == "fresh"
+
+
+def test_materialize_all_builds_the_default_assets_with_the_launchpads_settings(ui):
+    store, files = Store(ui.home), crawl_files(ui.home)
+    keys = Graph(ui.home).select([])
+    before = {store.require(key).folder for key in keys}
+    assets = [node["assetKey"] for node in ui.nodes().values() if node["isMaterializable"]]
+    config = {"resources": {"home": {"config": {"settings": {"decoding": {"fallback": "Eh?"}}}}}}
+    ui.ask(BACKFILL, assets=assets, names=files, config=config)
+    eventually(lambda: ui.instance.get_backfills()[0].status.name != "REQUESTED", 400)
+    assert ui.instance.get_backfills()[0].status.name == "COMPLETED_SUCCESS"
+    assert not before & {store.require(key).folder for key in keys}
+    assert not Graph(ui.home).plan(keys)
+    assert not store.current(Key("cvae"))
+    assert ui.home.settings().decoding.fallback == "Eh?"
+    eventually(lambda: agrees_with_status(ui))
+
+
+def test_a_new_file_reaches_the_champion(protoedit, ui):
+    def refreshes():
+        return ui.instance.get_runs(dg.RunsFilter(job_name="refresh"))
+
+    assert not refreshes()
+    new = [(f"Quokka {n}?", "Yes, a quokka.") for n in range(9)]
+    made_up.write_tsv(ui.home.crawl / "new.tsv", new)
+    assert eventually(lambda: [run.is_success for run in refreshes() if run.is_finished]) == [True]
+    asked = "reply", "quokka", "--system=retrieval-default", "--model=models:/protoedit@champion"
+    assert protoedit(*asked, "--home", ui.home.path).startswith("Yes, a quokka.")
+    assert Graph(ui.home).asset_status("editor").state == "stale"
+    eventually(lambda: agrees_with_status(ui))
+    assert len(refreshes()) == 1
+
+
+def test_it_listens_on_loopback_and_stops_all_that_it_started(ui):
+    assert addresses(ui.process) == {"127.0.0.1"}
+    started = psutil.Process(ui.process.pid).children(recursive=True)
+    ui.process.send_signal(signal.SIGINT)
+    assert ui.process.wait(60) == 0
+    assert not [each for each in started if each.is_running() and each.status() != "zombie"]
+
+
+@pytest.mark.parametrize(
+    ("schedule", "change", "made"),
+    [
+        ("nightly_refresh", {"retrieval.engine": "whoosh"}, "champion"),
+        ("nightly_retrain", {"decoding.beam": "2"}, "challenger"),
+    ],
+)
+def test_a_schedule_starts_one_run_that_leaves_it_no_work(
+    home_copy, settled, monkeypatch, schedule, change, made
 ):
-    home, command = Home(home_copy), (BIN / "protoedit", "ui", "--home", home_copy)
-    store, instance = Store(home), open_instance(home)
-
-    for _ in range(2):  # runs that were killed with an earlier UI, enough to fill the queue
-        instance.add_run(dg.DagsterRun("killed", status=dg.DagsterRunStatus.STARTED))
-
-    def graphql(query, **variables):
-        asked = {"query": query, "variables": variables}
-        return requests.post(f"{links['Dagster']}/graphql", json=asked).json()["data"]
-
-    def finished(job):
-        return [
-            run.is_success
-            for run in instance.get_runs(dg.RunsFilter(job_name=job))
-            if run.is_finished
-        ]
-
-    def stale_in_dagster():
-        keys = [dg.AssetCheckKey(dg.AssetKey(name), "up_to_date") for name in ASSETS]
-        last = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
-        return {
-            key.asset_key.path[0]
-            for key, one in last.items()
-            if not getattr(one.evaluation, "passed", True)
-        }
-
-    with instance, running(*command, stdout=subprocess.PIPE, cwd=users_folder) as ui:
-        links = dict(ui.stdout.readline().split() for _ in range(2))
-        keys = [Key("cleaned_pairs", name) for name in crawl_files(home)]
-        before = {store.require(key).folder for key in keys}
-        graphql(BACKFILL, names=[key.name for key in keys])  # the daemon takes it up meanwhile
-        assert "already running" in protoedit(*command[1:], fails=True)
-        config = {
-            "resources": {"home": {"config": {"settings": {"decoding": {"fallback": "Eh?"}}}}}
-        }
-        assert graphql(LAUNCH, config=config)["launchRun"]["__typename"] == "LaunchRunSuccess"
-        eventually(lambda: store.require("responder").recipe.settings["decoding.fallback"] == "Eh?")
-        assert home.settings().decoding.fallback == "Eh?"
-        facts = store.require("responder").facts
-        assert facts["mlflow_link"].startswith(links["MLflow"])
-        found = requests.get(
-            f"{links['MLflow']}/api/2.0/mlflow/runs/get", {"run_id": facts["mlflow_run"]}
+    monkeypatch.setenv("PROTOEDIT_HOME", str(home_copy))
+    (home := Home(home_copy)).override(change)
+    nightly = defs.resolve_schedule_def(schedule)
+    with open_instance(home) as instance:
+        night = dg.build_schedule_context(
+            instance, repository_def=defs.get_repository_def(), resources={"home": HomeResource()}
         )
-        assert found.ok
-        assert not finished("refresh")
-
-        made_up.write_tsv(
-            home.crawl / "new.tsv", [(f"Quokka {n}?", "Yes, a quokka.") for n in range(9)]
-        )
-        assert eventually(lambda: finished("refresh")) == [True]
-        asked = "reply", "quokka", "--system", "retrieval-default", "--home", home_copy
-        assert protoedit(*asked, "--model", "models:/protoedit@champion").startswith(
-            "Yes, a quokka."
-        )
-        statuses = json.loads(protoedit("status", "--json", "--home", home_copy))
-        stale = {name for name in ASSETS if statuses[name]["status"] == "stale"}
-        eventually(lambda: stale_in_dagster() == stale)
-        assert "editor" in stale_in_dagster()
-
-        eventually(lambda: instance.get_backfills()[0].status.name == "COMPLETED_SUCCESS")
-        assert not before & {store.require(key).folder for key in keys}
-        assert len(instance.get_runs(dg.RunsFilter(job_name="refresh"))) == 1
-
-        assert addresses(ui) == {"127.0.0.1"}
-        started = psutil.Process(ui.pid).children(recursive=True)
-        ui.send_signal(signal.SIGINT)
-        assert ui.wait(60) == 0
-        assert not [each for each in started if each.is_running() and each.status() != "zombie"]
+        (asked,), before = nightly.evaluate_tick(night).run_requests, instance.get_runs_count()
+        defs.resolve_job_def(nightly.job_name).execute_in_process(asked.run_config, instance)
+        assert instance.get_runs_count() == before + 1
+        assert not nightly.evaluate_tick(night).run_requests
+    assert Store(home).require("responder").facts["alias"] == made
 
 
 def test_a_file_that_is_new_or_open_for_writing_is_waited_for(tmp_path, monkeypatch):
     home = Home.create(tmp_path, "tiny")
     with (home.crawl / "log.tsv").open("w"):
         assert unsettled_files(home) == ["log.tsv"]
-        monkeypatch.setattr("assets.crawl.QUIET_SECONDS", 0)
+        monkeypatch.setattr("assets.home.crawl.QUIET_SECONDS", 0)
         assert unsettled_files(home) == ["log.tsv"]
     with (home.crawl / "log.tsv").open():
         assert not unsettled_files(home)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from ml.phrases import Phrases
-from ml.text import tokenize
-from spark_jobs import inspecting
+from ml.text.phrases import Phrases
+from ml.text.tokens import tokenize
+from spark_jobs import inspection
+from spark_jobs.cleaning.rules import Rules
 from spark_jobs.readers import open_files
-from spark_jobs.screening import Rules
 from spark_jobs.settings import ReadOptions
 
 CASES = Path(__file__).with_name("cases")
@@ -22,7 +22,7 @@ def test_its_right_reading(name):
     for phrase in expected.get("blocklist", ()):
         blocked.add_phrase(phrase)
     options = ReadOptions(role=expected.get("options", [None])[-1])
-    found = inspecting.inspect(open_files([CASES / name], options), Rules(blocked=blocked), 100)
+    found = inspection.inspect(open_files([CASES / name], options), Rules(blocked=blocked), 100)
     pairs = [[pair["context"], pair["response"]] for pair in found["sample"]]
 
     assert found["pairs"] == found["kept"] + sum(found["dropped"].values())

@@ -9,8 +9,8 @@ import psutil
 import pyarrow.parquet as pq
 import pyspark
 
-from assets.home import Home
-from assets.store import Key, Store
+from assets.build.store import Key, Store
+from assets.home.folder import Home
 from tests.processes import BIN, addresses, eventually, free_port, is_listening, kill, running
 
 SPARK = Path(pyspark.__file__).parent

@@ -11,13 +11,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import xopen
 
-from ml.errors import UserError
-from ml.phrases import Phrases
-from spark_jobs import inspecting
+from ml.runtime.errors import UserError
+from ml.text.phrases import Phrases
+from spark_jobs import inspection
+from spark_jobs.cleaning.rules import Rules
 from spark_jobs.file_names import files_in
 from spark_jobs.readers import open_files
 from spark_jobs.readers.source import MAX_LINE
-from spark_jobs.screening import Rules
 from spark_jobs.settings import ReadOptions
 from tests.spark_jobs.test_formats import counted_or_refused, lines, parquet, saved, table, workbook
 
@@ -35,7 +35,7 @@ def found(tmp_path):
                 content if isinstance(content, str | bytes) else json.dumps(content, indent=1),
                 tmp_path,
             )
-        seen = inspecting.inspect(open_files([content], ReadOptions(**options)), Rules(), 9)
+        seen = inspection.inspect(open_files([content], ReadOptions(**options)), Rules(), 9)
         return [(pair["context"], pair["response"]) for pair in seen["sample"]], seen["dropped"]
 
     return read
@@ -104,7 +104,7 @@ def test_joined_messages_lose_each_their_signature_and_stay_forgotten(tmp_path, 
     path = saved(table([{"from": who, "text": text} for who, text in said]), tmp_path)
     assert found(path) == ([(Q, A)], {})
     (forgotten := Phrases()).add_whole("At -- Bo noon. -- Bo")  # as it was written
-    seen = inspecting.inspect(open_files([path], ReadOptions()), Rules(forgotten=forgotten), 9)
+    seen = inspection.inspect(open_files([path], ReadOptions()), Rules(forgotten=forgotten), 9)
     assert seen["dropped"] == {"forgotten": 1}
 
 

@@ -19,11 +19,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import xopen
 
-from ml.errors import UserError
-from spark_jobs import inspecting
+from ml.runtime.errors import UserError
+from spark_jobs import inspection
+from spark_jobs.cleaning.rules import Rules
 from spark_jobs.readers import open_files
 from spark_jobs.readers.source import MAX_LINE, MAX_NESTING
-from spark_jobs.screening import Rules
 from spark_jobs.settings import ReadOptions
 
 TALKS = [["007", "NA", "Ça va?"], ["None", "1.50"]]
@@ -110,7 +110,7 @@ def read(content, **options):
 
 def inspect(content):
     with tempfile.TemporaryDirectory() as folder:
-        return inspecting.inspect(open_files([saved(content, folder)], ReadOptions()), Rules(), 3)
+        return inspection.inspect(open_files([saved(content, folder)], ReadOptions()), Rules(), 3)
 
 
 TEXT_FORMATS = {
@@ -418,7 +418,7 @@ def test_workers_inspect_a_large_file_in_order():
 def test_many_distinct_values_are_estimated(monkeypatch):
     monkeypatch.setattr(inspecting, "_EXACT", 10_000)
     distinct, hashes = (
-        inspecting._Distinct(),
+        inspection._Distinct(),
         np.random.default_rng(0).integers(2**64, size=200_000, dtype="u8"),
     )
     for some in np.split(np.tile(hashes, 2), 200):

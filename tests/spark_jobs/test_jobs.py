@@ -7,16 +7,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ml.corpus import SPLITS, Corpus
-from ml.errors import UserError
+from ml.data.corpus import SPLITS, Corpus
 from ml.retrieval.engines import build_index
 from ml.retrieval.mining import mine
+from ml.runtime.errors import UserError
 from ml.settings import MiningSettings, RetrievalSettings
 from spark_jobs import java
-from spark_jobs.cleaning import STRETCH, clean_file
+from spark_jobs.cleaning.job import STRETCH, clean, stage
+from spark_jobs.cleaning.rules import Rules
 from spark_jobs.mining import build_quadruples
 from spark_jobs.readers import PairFile
-from spark_jobs.screening import Rules
 from spark_jobs.session import spark_session, stop_spark
 from spark_jobs.settings import CorpusSettings, ReadOptions, SparkSettings
 from spark_jobs.splitting import build_corpus, held_out_shares
@@ -37,21 +37,26 @@ def spark(tmp_path_factory):
 def cleaned(spark, tmp_path):
     names = count()
 
-    def clean(rows):
+    def clean_rows(rows):
         folder = tmp_path / f"cleaned{next(names)}"
         file = made_up.write_tsv(folder.with_suffix(".tsv"), rows, HEADER)
-        clean_file(spark, PairFile(file, ReadOptions()), Rules(), folder)
+        folder.mkdir()
+        clean(spark, stage(PairFile(file, ReadOptions()), folder), Rules())
         return folder
 
-    return clean
+    return clean_rows
 
 
 @pytest.fixture
 def corpus_of(spark, tmp_path):
     names = count()
-    return lambda *folders: build_corpus(
-        spark, list(folders), 10_000, SHARES, tmp_path / f"corpus{next(names)}"
-    )
+
+    def build(*folders, earlier=None, shares=SHARES):
+        parts = [part for folder in folders for part in folder.iterdir()]
+        place, before = tmp_path / f"corpus{next(names)}", earlier and earlier.path
+        return build_corpus(spark, parts, 10_000, shares, place, before)
+
+    return build
 
 
 def dialogues(numbers, prefix="", turns=4):
@@ -69,9 +74,8 @@ def splits(corpus):
 
 def test_a_conversation_stays_whole_even_if_exported_twice(cleaned, corpus_of):
     once = cleaned(dialogues(range(60)))
-    again = cleaned(
-        [(id_, a.upper(), b.upper()) for id_, a, b in dialogues(range(60), "copy")][::-1]
-    )
+    copies = dialogues(range(59, -1, -1), "copy")
+    again = cleaned([(id_, a.upper(), b.upper()) for id_, a, b in copies])
     alone, both = corpus_of(once), corpus_of(once, again)
     assert both.read(["pair_id", "split"]) == alone.read(["pair_id", "split"])
     assert len(splits(alone)) == 180
@@ -83,21 +87,46 @@ def test_a_conversation_stays_whole_even_if_exported_twice(cleaned, corpus_of):
     assert rows == sorted(set(rows))
 
 
-def test_new_data_never_holds_out_a_training_pair(cleaned, corpus_of):
-    old, longer = cleaned(dialogues(range(60))), cleaned(dialogues(range(60), turns=5))
-    before, other, after = map(splits, (corpus_of(old), corpus_of(longer), corpus_of(old, longer)))
-    assert any(before[pair] == "train" != other[pair] for pair in before)
-    for pair in before:
-        assert (after[pair] == "train") == ("train" in (before[pair], other[pair]))
+def talks_in(found):
+    """Each dialogue's splits."""
+    return {
+        (response.split()[1], split) for (_, response), split in found.items() if "Talk" in response
+    }
+
+
+def test_a_dialogue_keeps_its_split_as_it_grows(cleaned, corpus_of):
+    before = splits(corpus_of(cleaned(dialogues(range(60)))))
+    after = splits(corpus_of(cleaned(dialogues(range(60), turns=5))))
+    assert before.items() < after.items()
+    assert talks_in(after) == talks_in(before)
+
+
+def test_pairs_keep_the_splits_of_an_earlier_corpus_whatever_is_drawn_now(cleaned, corpus_of):
+    old = corpus_of(cleaned(dialogues(range(60))), shares=CorpusSettings(validation=0.4, test=0.1))
+    # Exported again under other ids, without their first turns, and with two more.
+    grown = [row for row in dialogues(range(90), "new", 6) if "turn 0" not in row[1]]
+    new = corpus_of(folder := cleaned(grown), earlier=old)
+    assert talks_in(splits(old)) < talks_in(splits(new))
+    assert len(talks_in(splits(new))) == 90
+    assert not talks_in(splits(old)) < talks_in(splits(corpus_of(folder)))
+
+
+def test_a_greeting_takes_no_dialogues_with_it(cleaned, corpus_of):
+    greeted = [r for n in range(60) for r in [(str(n), "Hi", "Hello"), *dialogues([n])]]
+    old = corpus_of(cleaned(greeted[:160]))
+    found = splits(corpus_of(cleaned(greeted), earlier=old))
+    assert found["Hi", "Hello"] == "train"
+    assert {split for talk, split in talks_in(found) if int(talk) >= 40} == {*SPLITS}
+    assert len(talks_in(found)) == 60
 
 
 def test_long_dialogues_split_in_stretches_and_lone_pairs_by_context(cleaned):
     lone = [("", f"Context {number % 7}", f"Response {number}") for number in range(21)]
     table = pq.read_table(cleaned(dialogues([0], turns=2 * STRETCH + 51) + lone)).sort_by("place")
-    draws = table["draw"].to_numpy()
-    assert np.flatnonzero(np.diff(draws[:-21])).tolist() == [STRETCH - 1, 2 * STRETCH - 1]
-    assert len(set(draws[-21:])) == 7
-    assert draws[-21:-14].tolist() == draws[-7:].tolist()
+    labels = table["stretch"].to_numpy()
+    assert np.flatnonzero(np.diff(labels[:-21])).tolist() == [STRETCH - 1, 2 * STRETCH - 1]
+    assert len(set(labels[-21:])) == 7
+    assert labels[-21:-14].tolist() == labels[-7:].tolist()
 
 
 @pytest.mark.parametrize("rows", [dialogues([0]), [("0", "", "nothing is kept")]])

@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from stdnum import luhn
 
-from ml.phrases import Phrases, units
-from ml.text import MASKS, tokenize
-from spark_jobs.markup import strip_markup
-from spark_jobs.masking import mask
+from ml.text.phrases import Phrases, units
+from ml.text.tokens import MASKS, tokenize
+from spark_jobs.cleaning.markup import strip_markup
+from spark_jobs.cleaning.masks import mask
+from spark_jobs.cleaning.rules import Rules, screen
 from spark_jobs.readers import RAW_PAIRS
-from spark_jobs.screening import Rules, screen
 from spark_jobs.settings import CleaningSettings
 
 # As 0.4.0 stored two names and one whole message.

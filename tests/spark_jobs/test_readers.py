@@ -11,11 +11,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml.errors import UserError
-from spark_jobs import inspecting
+from ml.runtime.errors import UserError
+from spark_jobs import inspection
+from spark_jobs.cleaning.rules import Rules
 from spark_jobs.readers import PairFile
 from spark_jobs.readers.source import MAX_LINE
-from spark_jobs.screening import Rules
 from spark_jobs.settings import ReadOptions
 
 PAIRS = [("007", "NA"), ("Ça va?", "None")]
@@ -33,7 +33,7 @@ def read(folder, content, **options):
 
 
 def inspect(file, max_words):
-    return inspecting.inspect([file], Rules(max_words), 10_000)
+    return inspection.inspect([file], Rules(max_words), 10_000)
 
 
 def parquet(**columns):

@@ -1,0 +1,1 @@
+"""The table of assets, their stored outputs, and which are stale."""

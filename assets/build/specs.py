@@ -1,0 +1,112 @@
+"""The table of assets: what each is built from. The rows of a model's parts come from `PARTS`."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from assets.build.store import Key
+from ml.parts import PARTS, Flag
+from ml.runtime.errors import unknown
+from ml.systems import SYSTEMS
+
+FILES = "cleaned_pairs"  # the asset with a partition for each crawl file
+INDEXES = ("response_index", "context_index")  # what a refresh builds, with what is upstream
+FIXED_PARTITIONS = {
+    "ablations": [name for name, part in PARTS.items() if part.asset == "ablations"],
+    "replies": list(SYSTEMS),
+}
+
+
+@dataclass(frozen=True)
+class Spec:
+    inputs: tuple[str, ...] = ()
+    settings: tuple[str, ...] = ()  # whole sections, or dotted keys
+    sources: tuple[str, ...] = ()  # what else it reads. `Graph.recipe` gives their versions
+    code: str = "1"  # raise it when a change in the code changes the output
+    on_request: Flag | None = None
+
+
+def key_of(name: str) -> Key:
+    """Of a part, or of any input of one."""
+    asset = PARTS[name].asset if name in PARTS else ""
+    return Key(asset, name) if asset in FIXED_PARTITIONS else Key(asset or name)
+
+
+def _assets(names: Iterable[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(key_of(name).asset for name in names))
+
+
+def _of_parts(names: Iterable[str]) -> dict[str, Spec]:
+    specs: dict[str, Spec] = {}
+    for name in names:
+        part, asset = PARTS[name], key_of(name).asset
+        inputs = _assets([*specs.get(asset, Spec()).inputs, *part.inputs])
+        sources = ("blocklist",) if name == "prototypes" else ()  # which carry the lists
+        specs[asset] = Spec(inputs, part.settings, sources, part.code, part.on_request)
+    return specs
+
+
+PART_NAMES = {key_of(name): name for name in PARTS}
+TRAINED = _assets(name for name, part in PARTS.items() if part.trained)
+_SHIPPED = [name for name, part in PARTS.items() if part.is_shipped]
+
+# In the order that they are built: Spark's work first, and Whoosh last, so that training waits for
+# neither.
+ASSETS = {
+    FILES: Spec(
+        (),
+        ("corpus.max_words", "cleaning.mask", "cleaning.strip_markup"),
+        ("crawl", "blocklist"),
+        code="5",
+    ),
+    "corpus": Spec((FILES,), ("corpus",), code="2"),
+    "response_index": Spec(("corpus",), ("retrieval",), code="2"),
+    "quadruples": Spec(("corpus", "response_index"), ("mining",)),
+    **_of_parts(["prototypes"]),
+    "context_quadruples": Spec(
+        ("corpus", "context_index"), ("mining.top",), on_request="--ablations"
+    ),
+    "word_vectors": Spec(("corpus",), sources=("vectors",)),
+    **_of_parts(_SHIPPED),
+    "responder": Spec(_assets(_SHIPPED), ("decoding",)),
+    **_of_parts(PARTS),
+    "replies": Spec(("corpus", *_assets(PARTS)), ("decoding", "evaluation.contexts"), code="2"),
+    "scores": Spec(
+        ("corpus", "word_vectors", "replies", *TRAINED), ("evaluation.encoder",), code="2"
+    ),
+    "report": Spec(
+        (FILES, "corpus", "quadruples", "replies", "scores", *TRAINED), (), ("ratings",), code="3"
+    ),
+    "standings": Spec(
+        ("corpus", "word_vectors", "responder"),
+        ("evaluation.contexts", "evaluation.encoder"),
+        ("champion",),
+        code="2",
+    ),
+    "search_index": Spec(("corpus", *INDEXES)),
+}
+
+
+def parse_key(name: str) -> Key:
+    """From `asset` or `asset[partition]`."""
+    asset, _, partition = name.removesuffix("]").partition("[")
+    if asset not in ASSETS:
+        raise unknown("asset", asset, ASSETS)
+    return Key(asset, partition or None)
+
+
+def parts_of(system: str) -> list[Key]:
+    """What a system answers from."""
+    return [*map(key_of, ("prototypes", *SYSTEMS[system].parts))]
+
+
+def own_inputs(key: Key) -> list[Key] | None:
+    """The inputs of a partition that needs only some of its asset's."""
+    if key.asset == "replies":
+        return [Key("corpus"), *parts_of(key.name)]
+    return [*map(key_of, PARTS[PART_NAMES[key]].inputs)] if key in PART_NAMES else None
+
+
+def requested_by(key: Key) -> Flag | None:
+    """The flag that builds it, if a plain `protoedit run` does not."""
+    needs = [key, *(own_inputs(key) or ())]
+    return next((flag for each in needs if (flag := ASSETS[each.asset].on_request)), None)

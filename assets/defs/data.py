@@ -1,0 +1,152 @@
+"""From crawl files to the corpus, its quadruples and its indexes."""
+
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+from pyspark.sql import SparkSession
+
+from assets.build.context import Build
+from assets.build.specs import FILES
+from assets.build.store import Key
+from assets.defs import checks
+from assets.defs.factory import stored_asset
+from assets.step import Body
+from ml.data.corpus import PAIR_COLUMNS, Corpus, Side
+from ml.evaluation.vectors import WordVectors
+from ml.parts import Facts
+from ml.retrieval.engines import build_index
+from ml.retrieval.mining import require_quadruples
+from ml.retrieval.whoosh_index import WhooshIndex
+from ml.runtime.errors import UserError
+from ml.runtime.progress import Progress
+from ml.text.tokens import TOKENIZER
+from spark_jobs.cleaning.job import clean, stage
+from spark_jobs.cleaning.rules import tally
+from spark_jobs.mining import build_quadruples
+from spark_jobs.readers import PairFile
+from spark_jobs.session import spark_session
+from spark_jobs.splitting import build_corpus
+
+_SAMPLE = 10
+_SHARES = ("corpus.validation", "corpus.test", "corpus.min_held_out")
+
+
+def _spark(build: Build) -> AbstractContextManager[SparkSession]:
+    return spark_session(build.settings.spark, build.graph.home.data / "spark.log")
+
+
+@stored_asset("data", "spark", together=True)
+def cleaned_pairs(builds: Sequence[Build]) -> Body:
+    """One crawl file's pairs, cleaned, masked and tokenised, with a reason for each one dropped."""
+    files, parts = dict[Key, PairFile | UserError](), list[Path]()
+    rules, progress = builds[0].graph.rules(), Progress("files read", len(builds))
+    with _spark(builds[0]) as spark:
+        for build in builds:
+            try:
+                files[build.key] = file = build.graph.crawl_file(build.key.name)
+                parts += stage(file, build.folder)
+            except UserError as error:  # it fails its own partition, and no other
+                files[build.key] = error
+            progress.advance(1)
+        clean(spark, parts, rules)
+
+    def counts(build: Build) -> Facts:
+        if isinstance(file := files[build.key], UserError):
+            raise file
+        batches = ds.dataset(build.folder).to_batches(["dropped", "context", "response"])
+        found = tally(batches, [file])
+        return {"format": file.format, **found, "malformed_lines": file.malformed_lines}
+
+    return counts
+
+
+@stored_asset("data", "spark", version=lambda folder: Corpus(folder).digest())
+def corpus(build: Build) -> Facts:
+    """Every file's pairs, deduplicated and split into training, validation and test."""
+    build.graph.require_files()
+    files, before = build.partitions_of(FILES).values(), build.graph.output(build.key)
+    read, kept = (sum(file.facts[name] for file in files) for name in ("pairs", "kept"))
+    parts = [part for file in files for part in file.folder.glob("*.parquet")]
+    # Pairs keep their splits, unless other shares have been asked for.
+    same = before and all(before.recipe.settings[k] == build.recipe.settings[k] for k in _SHARES)
+    with _spark(build) as spark:
+        earlier = before.folder if before and same else None
+        sizes = build_corpus(spark, parts, kept, build.settings.corpus, build.folder, earlier).sizes
+    dropped = sum((Counter(file.facts["dropped"]) for file in files), Counter[str]())
+    dropped["duplicate"] = kept - sum(sizes.values())
+    sample = ds.dataset(build.folder).head(_SAMPLE, columns=["context", "response"]).to_pylist()
+    return {
+        "pairs": read,
+        "dropped": dict(dropped),
+        "rows": sum(sizes.values()),
+        **sizes,
+        "tokenizer": TOKENIZER,
+        "sample": sample,
+    }
+
+
+@stored_asset("data", "spark", checks=[checks.within_jaccard_bounds])
+def quadruples(build: Build) -> Facts:
+    """For each pair, the training pairs whose response is similar enough to edit into its own."""
+    return _mine(build, "response")
+
+
+@stored_asset("ablations", "spark")
+def context_quadruples(build: Build) -> Facts:
+    """For each pair, the training pairs with a context like its own, for one ablation."""
+    return _mine(build, "context")
+
+
+def _mine(build: Build, side: Side) -> Facts:
+    settings, index = build.settings, build.input(f"{side}_index")
+    with _spark(build) as spark:
+        build_quadruples(
+            spark, build.corpus, index, settings.mining, settings.retrieval, build.folder, side
+        )
+    table, pairs = ds.dataset(build.folder), build.corpus.sizes["train"]
+    training = table.count_rows(filter=pc.field("row") < pairs)
+    validation = table.count_rows() - training
+    require_quadruples(training, validation)
+    first = table.scanner(filter=pc.field("row") < pairs).head(_SAMPLE)
+    responses = build.corpus.read(["response"], "train")["response"]
+    sample = [responses.take(first[column]) for column in ("row", "prototype_row")]
+    return {
+        "rows": training + validation,
+        "training": training,
+        "validation": validation,
+        "per_pair": training / pairs,
+        "sample": pa.table(sample, ["response", "prototype"]).to_pylist(),
+    }
+
+
+@stored_asset("indexes", checks=[checks.no_held_out_pair_is_indexed])
+def response_index(build: Build) -> Facts:
+    """BM25 over training responses, which finds the prototypes to train on."""
+    index = build_index(build.corpus, "response", build.settings.retrieval, build.folder)
+    return {"pairs": len(index), "terms": len(index.terms)}
+
+
+@stored_asset(
+    "indexes", checks=[checks.no_held_out_pair_is_indexed], warnings=[checks.agrees_with_whoosh]
+)
+def search_index(build: Build) -> Facts:
+    """The Whoosh index of training pairs, which serves `protoedit search`."""
+    pairs = build.corpus.read(PAIR_COLUMNS, "train")
+    WhooshIndex.build(pairs, build.folder)
+    return {"pairs": len(pairs)}
+
+
+@stored_asset("indexes")
+def word_vectors(build: Build) -> Facts:
+    """The vectors behind the embedding metrics: the user's, or trained on training responses."""
+    if file := build.graph.vectors_file():
+        vectors, source = WordVectors.read(file), file.name
+    else:
+        vectors, source = WordVectors.train(build.corpus.tokens("response", "train")), "skip-gram"
+    vectors.save(build.folder)
+    return {"source": source, "words": len(vectors.words), "width": vectors.vectors.shape[1]}

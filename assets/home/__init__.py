@@ -1,0 +1,1 @@
+"""The home folder: its settings, crawl files and lists."""

@@ -1,0 +1,1 @@
+"""`forget`. Start at forget.py."""

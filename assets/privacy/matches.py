@@ -1,0 +1,193 @@
+"""What a `forget` means, and the crawl files and versions that hold it. Nothing is changed here."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.dataset as ds
+
+from assets.build.graph import Graph
+from assets.build.specs import FILES
+from assets.build.store import Key
+from assets.home.folder import Home
+from assets.home.lists import Forgotten, Request
+from assets.registry import versions
+from ml.data.corpus import SIDES
+from ml.model_folder import trained_pair_ids
+from ml.retrieval.prototypes import matching_rows, stored_pairs
+from ml.runtime.errors import UserError, unknown
+from ml.runtime.progress import log
+from ml.runtime.workers import in_parallel
+from ml.text.phrases import Phrases
+from spark_jobs.cleaning.rules import Rules, pair_id_of
+from spark_jobs.settings import COMMONPLACE
+
+Places = dict[str, set[int]]  # a crawl file → places among its pairs
+
+
+class Mistaken(UserError):
+    """A request that could never be carried out."""
+
+
+class Held(NamedTuple):
+    """A pair that matches."""
+
+    pair_id: str
+    forms: set[tuple[str, str]]  # its two sides, as written and as cleaned
+
+
+class Carrier(NamedTuple):
+    version: versions.Version
+    prototypes: list[Held]
+    weights: bool  # whether they were trained on a pair that matches
+
+
+def _cleaned(graph: Graph, name: str) -> ds.Dataset:
+    return ds.dataset(graph.store.require(Key(FILES, name)).folder)
+
+
+def _raw(graph: Graph, name: str, column: str, values: Collection[object]) -> Iterator[dict]:
+    for batch in graph.crawl_file(name).batches() if values else ():
+        yield from batch.filter(pc.field(column).isin([*values])).to_pylist()
+
+
+def _places_of_pairs(graph: Graph, pair_ids: Collection[str]) -> tuple[Places, set[str]]:
+    """With the ids that were found."""
+    places, found = Places(), set[str]()
+    for name in graph.partitions[FILES] if pair_ids else ():
+        chosen = pc.field("pair_id").isin([*pair_ids])
+        rows = _cleaned(graph, name).to_table(["place", "pair_id"], filter=chosen).to_pydict()
+        places[name], found = {*rows["place"]}, found | {*rows["pair_id"]}
+    return places, found
+
+
+def _places_of_dialogue(graph: Graph, wanted: str, file: str | None) -> Places:
+    """It goes by its id in its file, or by the id of one of its pairs."""
+    names = [file] if file else graph.partitions[FILES]
+    (of_pair, found), places = _places_of_pairs(graph, [wanted]), Places()
+    for name in names:
+        ids = {row["dialogue"] for row in _raw(graph, name, "place", of_pair[name])} - {None}
+        rows = _raw(graph, name, "dialogue", ids if found else [wanted])
+        if own := of_pair[name] | {row["place"] for row in rows}:
+            places[name] = own
+    if len(places) > 1 and not found:
+        raise Mistaken(f"{', '.join(places)} each have a dialogue {wanted!r}. Choose with --file.")
+    return places
+
+
+def named_places(graph: Graph, request: Request, known: Collection[str]) -> Places:
+    """Of the pairs and dialogues that it names. `known` are the pairs forgotten already."""
+    if request.file and request.file not in graph.partitions[FILES]:
+        raise Mistaken(*unknown("crawl file", request.file, graph.partitions[FILES]).args)
+    places, found = _places_of_pairs(graph, ids := {each.lower() for each in request.pair_ids})
+    if missing := sorted(ids - found - {*known}):
+        raise Mistaken(
+            f"No crawl file has a pair {missing[0]!r}. `protoedit search` shows pairs' ids; "
+            "to forget a text, give it with --phrase."
+        )
+    for dialogue in request.dialogues:
+        own = _places_of_dialogue(graph, dialogue, request.file)
+        if not (own or dialogue in known):
+            raise Mistaken(f"No crawl file has a dialogue {dialogue!r}. Give its id, or a pair's.")
+        places |= {name: places.get(name, set()) | some for name, some in own.items()}
+    return places
+
+
+def add_places(graph: Graph, places: Places, phrases: Phrases) -> None:
+    """Adds those pairs, and each of their sides, wherever it stands whole, unless commonplace."""
+    rules, own_stretches, pairs = graph.rules(), set[int](), list[tuple[str, str]]()
+    for name, some in places.items():
+        rows = _raw(graph, name, "place", some)
+        pairs += [(row["context"], row["response"]) for row in rows if row["context"] is not None]
+        if some:
+            stretches = _cleaned(graph, name).to_table(
+                ["stretch"], filter=pc.field("place").isin([*some])
+            )
+            own_stretches.update(stretches["stretch"].to_pylist())
+    tokens = {written: rules.side(written).tokens for pair in pairs for written in pair}
+    sayers = defaultdict[str, set[int]](set)
+    said = pa.array({*tokens.values()}, pa.string())
+    for name in graph.partitions[FILES]:
+        for column in (f"{side}_tokens" for side in SIDES):
+            chosen = pc.field(column).isin(said)
+            for row in (
+                _cleaned(graph, name)
+                .to_table([column, "stretch", *SIDES], filter=chosen)
+                .to_pylist()
+            ):
+                sayers[row[column]].add(row["stretch"])
+                if (
+                    row["stretch"] in own_stretches
+                ):  # the pair before or after, in the same dialogue
+                    phrases.add_whole(row["context"], row["response"])
+    for pair in pairs:
+        phrases.add_whole(*pair)
+        phrases.add_whole(*map(rules.cleaned, pair))
+    for written, text in tokens.items():
+        if (others := len(sayers[text] - own_stretches)) > COMMONPLACE:
+            log.warning(
+                f"{rules.cleaned(written)!r} stays in the {others:,} other dialogues that say it. "
+                "--phrase would take those out too."
+            )
+        else:
+            phrases.add_whole(written)
+            phrases.add_whole(rules.cleaned(written))
+
+
+def _held(rules: Rules, batch: pa.RecordBatch) -> list[Held]:
+    held = []
+    for written in zip(*(batch[side].to_pylist() for side in SIDES), strict=True):
+        if written[0] is not None:
+            forms = {written, (rules.cleaned(written[0]), rules.cleaned(written[1]))}
+            if any(rules.forgotten.match(*form) for form in forms):
+                held.append(Held(pair_id_of(*(rules.side(each).tokens for each in written)), forms))
+    return held
+
+
+def held_by_files(graph: Graph, record: Forgotten) -> dict[str, list[Held]]:
+    """In each crawl file that has any, even among the pairs that cleaning drops."""
+    find, found = partial(_held, replace(graph.rules(), forgotten=record.phrases)), {}
+    for name in graph.partitions[FILES]:
+        try:
+            file = graph.crawl_file(name)
+            held = [each for some in in_parallel(find, file.batches()) for each in some]
+        except UserError as error:  # which must not keep the text in everything else
+            log.warning(f"crawl/{name} was not searched, and may hold it. {error}")
+            continue
+        if held:
+            found[name] = held
+            if file.partner:
+                found[file.partner.relative_to(graph.home.crawl).as_posix()] = held
+    return found
+
+
+def carrying_versions(
+    home: Home, record: Forgotten, known: Sequence[Carrier] = ()
+) -> list[Carrier]:
+    """Adds the ids of the pairs that it finds to the record. `known` need not be read again."""
+    by_data, carriers = {_data(each.version): each.prototypes for each in known}, []
+    for version in versions.versions():  # oldest first, so a parent comes before its variants
+        with versions.downloaded(version.uri, home) as folder:
+            if (data := _data(version)) not in by_data:
+                by_data[data] = list(_matching(stored_pairs(folder / "prototypes"), record.phrases))
+            record.pair_ids.update(each.pair_id for each in by_data[data])
+            learnt = pc.any(
+                pc.is_in(trained_pair_ids(folder), pa.array(record.pair_ids, pa.string()))
+            )
+        if by_data[data] or learnt.as_py():
+            carriers.append(Carrier(version, by_data[data], bool(learnt.as_py())))
+    return carriers
+
+
+def _data(version: versions.Version) -> str:
+    return version.origin.index or version.uri
+
+
+def _matching(pairs: pa.Table, phrases: Phrases) -> Iterator[Held]:
+    for row in matching_rows(pairs, phrases):
+        (pair,) = pairs.slice(row, 1).to_pylist()
+        yield Held(pair["pair_id"], {(pair["context"], pair["response"])})

@@ -1,0 +1,35 @@
+"""The responder that a command means, with the home's lists as they are now."""
+
+from pathlib import Path
+
+from assets.build.context import folders_of
+from assets.build.graph import Graph
+from assets.build.specs import parts_of, requested_by
+from assets.home.folder import Home
+from assets.home.lists import all_withheld
+from ml.manifest import Manifest
+from ml.responder import Responder
+
+
+def is_registered(model: str) -> bool:
+    return model.startswith("models:/")
+
+
+def open_responder(home: Path | None, model: str | None, system: str | None = None) -> Responder:
+    """`model` is a folder or a models:/ URI. With none it is the home's latest build, beside which
+    a baseline or an ablation answers as soon as its own parts are built."""
+    withheld = all_withheld(opened := Home.find(home))
+    if model and is_registered(model):
+        from assets.registry.runs import use_mlflow
+        from assets.registry.versions import downloaded
+
+        use_mlflow(home)
+        with downloaded(model, opened) as folder:
+            return Responder.load(folder, withheld=withheld)
+    if model:
+        return Responder.load(model, withheld=withheld)
+    graph, parts = Graph(Home.open(home)), parts_of(system) if system else []
+    if any(map(requested_by, parts)) and not graph.unbuilt(parts):
+        folders = folders_of({key: graph.store.require(key) for key in parts})
+        return Responder(folders, Manifest(graph.settings.decoding), withheld=withheld)
+    return Responder.load(graph.latest("responder").folder, withheld=withheld)

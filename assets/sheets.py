@@ -1,0 +1,102 @@
+"""The home's `ratings/`: the key to each round of sheets, and the ratings that came back."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from uuid import uuid4
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from assets.build.graph import Graph
+from assets.exports import current_replies
+from assets.home.folder import Home
+from ml.evaluation.rating.key import draw_key
+from ml.evaluation.rating.scales import scale_named
+from ml.evaluation.rating.sheets import Answer, Items, answers_in, headings_of, write_sheet
+from ml.runtime.atomic import atomic, require_unused
+from ml.runtime.errors import UserError
+from ml.runtime.progress import log
+from ml.systems import PAPERS_BEST, SYSTEMS, system_named
+from spark_jobs.readers.grids import grids_of
+from spark_jobs.readers.source import Source
+from spark_jobs.settings import ReadOptions
+
+MAX_BYTES = 100_000_000
+
+
+def read_keys(home: Home) -> list[pa.Table]:
+    return [*map(pq.read_table, home.key_files())]
+
+
+def read_ratings(home: Home) -> dict[str, int]:
+    """By item."""
+    if not home.ratings_file.exists():
+        return {}
+    return dict(zip(*pq.read_table(home.ratings_file).to_pydict().values(), strict=True))
+
+
+def export_sheets(
+    graph: Graph, folder: Path, kind: str, systems: Sequence[str], contexts: int | None, raters: int
+) -> int:
+    """Returns the rows on each sheet."""
+    scale, replies = scale_named(kind), current_replies(graph)
+    of_edits = scale.beside == "prototype"
+    usual = [PAPERS_BEST] if of_edits else [name for name in replies if not SYSTEMS[name].ablates]
+    for name in systems:
+        if system_named(name).family != "edits" and of_edits:
+            raise UserError(f"{name} edits nothing. Name a system that does.")
+        if name not in replies:
+            raise UserError(f"{name} is not in the report. Run `protoedit run --all --ablations`.")
+    require_unused(folder)
+    chosen = {name: replies[name] for name in systems or usual}
+    key = draw_key(kind, chosen, contexts or scale.contexts, raters)
+    with atomic(folder.resolve()) as draft:
+        draft.mkdir()
+        for rater in range(1, raters + 1):
+            rows = key.filter(pc.field("rater") == rater).to_pydict()
+            items = dict(zip(rows["item"], rows["shown"], strict=True))
+            write_sheet(draft / f"{kind}-rater-{rater}.xlsx", scale, items)
+        with atomic(graph.home.ratings_file.with_name(f"key-{uuid4().hex[:12]}.parquet")) as file:
+            pq.write_table(key, file, compression="zstd")
+    return len(items)
+
+
+def read_sheet(path: Path, items: Items) -> list[Answer]:
+    if path.stat().st_size > MAX_BYTES:
+        raise UserError(f"{path} is over {MAX_BYTES:,} bytes, so it is no rating sheet.")
+    # Items and ratings are ASCII, so the code page that the replies were saved in does not matter.
+    grids = grids_of(Source(path, ReadOptions(), errors="replace"), headings_of)
+    if not (answers := [answer for rows in grids for answer in answers_in(path, rows, items)]):
+        raise UserError(
+            f"{path} has no rows under the headings `item` and `rating`. "
+            "Give a sheet from `protoedit rate export`, saved as xlsx, ods or UTF-8 CSV."
+        )
+    return answers
+
+
+def import_sheets(home: Home, paths: Sequence[Path]) -> None:
+    """All of them or none. A rating replaces an earlier import's for its item."""
+    items = {row["item"]: row for key in read_keys(home) for row in key.to_pylist()}
+    if not items:
+        raise UserError(f"No sheets were exported from {home.path}. Name their home with --home.")
+    given: dict[str, Answer] = {}
+    for path in paths:
+        answers = read_sheet(path, items)
+        rated = [answer for answer in answers if answer.rating is not None]
+        for answer in rated:
+            if (other := given.setdefault(answer.item, answer)).rating != answer.rating:
+                raise UserError(
+                    f"{other.place} and {answer.place} rate one item differently. Each rater "
+                    "needs a sheet of their own; import only its latest copy."
+                )
+        log.info(f"{path}: {len(rated):,} of {len(answers):,} rows are rated")
+    if not given:
+        raise UserError("The column `rating` is empty in every sheet. Import them once filled in.")
+    with home.writing():
+        before = read_ratings(home)
+        after = before | {item: answer.rating for item, answer in given.items()}
+        if changed := sum(after[item] != rating for item, rating in before.items()):
+            log.warning(f"{changed:,} ratings replace different ones from an earlier import.")
+        with atomic(home.ratings_file) as draft:
+            pq.write_table(pa.table({"item": [*after], "rating": [*after.values()]}), draft)

@@ -1,0 +1,1 @@
+"""The corpus, as text and as token ids."""

@@ -1,0 +1,1 @@
+"""Devices, workers, progress, errors and atomic writes."""

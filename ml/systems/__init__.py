@@ -1,0 +1,72 @@
+"""The table of systems. The responder, evaluation, the command line and the server all go by it."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from ml.parts import PARTS
+from ml.runtime.errors import unknown
+
+
+@dataclass(frozen=True)
+class System:
+    answerer: str  # "module:attribute". It takes the `Model` and `options`, and is an `Answerer`
+    parts: tuple[str, ...]  # beside the prototypes, which every model has
+    family: Literal["generates", "retrieves", "edits"]
+    options: Mapping[str, Any] = field(default_factory=dict)
+    confident: bool = False  # whether its candidates have a confidence
+    ablates: str = ""  # the system that it is tested against, if it is an ablation
+
+
+def _baseline(kind: str, *networks: str) -> System:
+    return System(f"ml.systems.baselines:{kind}", ("vocabulary", *networks), "generates")
+
+
+def _editing(reranks: str | None, editor: str = "editor", ablates: str = "") -> System:
+    parts = "vocabulary", editor, *(["matcher"] if reranks else [])
+    options = {"editor": editor, "reranks": reranks}
+    return System("ml.systems.editing:Editing", parts, "edits", options, ablates=ablates)
+
+
+PLUS, PAPERS_BEST = "edit-plus", "edit-n-rerank"
+SYSTEMS = {
+    "s2sa": _baseline("Attention", "s2sa"),
+    "s2sa-mmi": _baseline("MutualInformation", "s2sa", "reverse"),
+    "cvae": _baseline("Variational", "cvae"),
+    "retrieval-default": System("ml.systems.editing:Editing", (), "retrieves"),
+    "retrieval-rerank": System(
+        "ml.systems.editing:Editing",
+        ("vocabulary", "matcher"),
+        "retrieves",
+        {"reranks": "prototypes"},
+    ),
+    "edit-default": _editing(None),
+    "edit-1-rerank": _editing("prototypes"),
+    PAPERS_BEST: _editing("edits"),
+    PLUS: System(
+        "ml.plus.answerer:PlusAnswerer",
+        ("vocabulary", "selector", "joiner", "vector_index", "calibration"),
+        "edits",
+        confident=True,
+    ),
+    **{
+        name: _editing("edits", name, ablates=PAPERS_BEST)
+        for name, part in PARTS.items()
+        if part.asset == "ablations"
+    },
+}
+
+
+def systems_with(parts: Collection[str]) -> list[str]:
+    return [name for name, system in SYSTEMS.items() if {*system.parts} <= {*parts}]
+
+
+def default_system(parts: Collection[str]) -> str:
+    """Formats 1 to 3 of a model folder have no edit-plus."""
+    return PLUS if PLUS in systems_with(parts) else PAPERS_BEST
+
+
+def system_named(name: str) -> System:
+    if name not in SYSTEMS:
+        raise unknown("system", name, SYSTEMS)
+    return SYSTEMS[name]

@@ -1,0 +1,51 @@
+"""The seam between a system and all that uses one: raw text in, finished text out."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from ml.retrieval.prototypes import Prototype, Prototypes
+from ml.settings import DecodingSettings
+from ml.systems.guard import Guard
+from ml.text.tokens import Tokenizer
+
+if TYPE_CHECKING:
+    import torch
+
+
+class Conversation(NamedTuple):
+    message: str
+    history: Sequence[str] = ()  # the turns before it, oldest first
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    score: float
+    prototype: Prototype | None = None
+    inserted: dict[str, float] = field(default_factory=dict)
+    deleted: dict[str, float] = field(default_factory=dict)
+    confidence: float | None = None
+
+
+class Answerer(Protocol):
+    def propose(
+        self, conversations: Sequence[Conversation], top: int
+    ) -> Iterable[Iterable[Candidate]]:
+        """For each, different candidates, best first. The caller takes the first `top` that pass
+        the guard, so later ones are best made only when they are asked for."""
+
+
+@dataclass(frozen=True)
+class Model:
+    """What an answerer is made from. Its folders may be gone once it has been made."""
+
+    folders: Mapping[str, Path]
+    parts: Mapping[str, Any]  # as their rows load them
+    prototypes: Prototypes
+    guard: Guard  # it has the last word. A search may ask it early, so as to waste no effort
+    decoding: DecodingSettings
+    tokenize: Tokenizer  # the one that its networks were trained with
+    device: "torch.device"
+    seed: int | None

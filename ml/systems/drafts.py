@@ -1,0 +1,44 @@
+"""For the systems that work in our tokens: from a message to those, and from those to a reply."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from ml.retrieval.prototypes import Prototype
+from ml.systems.answerer import Candidate, Model
+from ml.text.spelling import write
+
+MAX_TOKENS = 200  # of a longer message, the end is answered
+
+
+@dataclass(frozen=True)
+class Draft:
+    tokens: str
+    score: float
+    prototype: Prototype | None = None
+    inserted: dict[str, float] = field(default_factory=dict)
+    deleted: dict[str, float] = field(default_factory=dict)
+    evidence: tuple[float, ...] = ()  # what a confidence is worked out from
+
+    def finished(
+        self, model: Model, casing: Mapping[str, str] = {}, confidence: float | None = None
+    ) -> Candidate:
+        """`casing` goes before the corpus's usual spellings."""
+        if self.prototype and self.tokens == self.prototype.response_tokens:
+            text = self.prototype.response
+        else:
+            usual = model.parts["vocabulary"].casing
+            text = write(self.tokens.split(), usual | casing if casing else usual)
+        return Candidate(text, self.score, self.prototype, self.inserted, self.deleted, confidence)
+
+
+def tokens_of(model: Model, text: str) -> str:
+    return " ".join(model.tokenize(text)[-MAX_TOKENS:])
+
+
+def ranked(drafts: list[Draft]) -> list[Draft]:
+    return sorted(drafts, key=lambda draft: -draft.score)
+
+
+def distinct(drafts: Iterable[Draft]) -> Iterable[Draft]:
+    first: dict[str, Draft] = {}
+    return (draft for draft in drafts if first.setdefault(draft.tokens, draft) is draft)

@@ -1,0 +1,1 @@
+"""Tokens, their spelling, and phrases to look for."""

@@ -1,0 +1,69 @@
+"""The `protoedit` command. Commands import what they need as they run, so that help is quick."""
+
+import errno
+import sys
+from io import TextIOWrapper
+from typing import cast
+
+import typer
+
+from ml.runtime.errors import UserError
+from pipeline.cli import builds, demo, files, models, privacy, ratings, replies, results, servers
+from pipeline.console import err, show_progress
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+
+app = typer.Typer(
+    help="Answer a message by finding a similar past exchange and editing its reply to fit.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    demo.demo,
+    files.init,
+    files.inspect,
+    files.add,
+    builds.run,
+    builds.refresh,
+    builds.backfill,
+    builds.status,
+    privacy.forget,
+    results.export,
+    replies.reply,
+    replies.search,
+    results.report,
+    results.score,
+    servers.ui,
+    servers.serve,
+):
+    app.command(cls=files.Reading if command in (files.inspect, files.add) else None)(command)
+
+rate = typer.Typer(
+    help="Have people rate replies.\n\nExample: protoedit rate export sheets", no_args_is_help=True
+)
+rate.command()(ratings.export)
+rate.command("import")(ratings.import_)
+app.add_typer(rate, name="rate")
+
+registry = typer.Typer(
+    help="The registered versions.\n\nExample: protoedit models list", no_args_is_help=True
+)
+registry.command("list")(models.list_)
+for verb in (models.promote, models.compare, models.checkpoints, models.register):
+    registry.command()(verb)
+app.add_typer(registry, name="models")
+
+
+def main() -> None:
+    cast(TextIOWrapper, sys.stdout).reconfigure(encoding="utf-8")  # whatever the locale
+    show_progress()
+    try:
+        app()
+    except (UserError, OSError) as error:
+        full = "A file cannot be written: the disk is full. Free space, and run this again."
+        err.print(
+            f"error: {full if getattr(error, 'errno', 0) in _NO_ROOM else error}", style="red"
+        )
+        sys.exit(1)

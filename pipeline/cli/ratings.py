@@ -1,0 +1,67 @@
+"""Rating by people, as in the paper."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ml.runtime.progress import log
+from pipeline.cli.options import HomeOption
+from pipeline.console import working
+
+
+def export(
+    folder: Annotated[Path, Argument(help="A new folder for the sheets.")] = Path("sheets"),
+    home: HomeOption = None,
+    kind: Annotated[str, Option(metavar="NAME", help="fluency or edit-type.")] = "fluency",
+    raters: Annotated[int, Option(min=1, max=100, metavar="N", help="A sheet each.")] = 3,
+    contexts: Annotated[
+        int | None, Option(min=1, metavar="N", help="Else 1,000, or 500 for edit-type.")
+    ] = None,
+    systems: Annotated[
+        list[str] | None,
+        Option("--system", metavar="NAME", help="Repeatable. Else all, or edit-n-rerank's edits."),
+    ] = None,
+) -> None:
+    """Write a blind, shuffled spreadsheet for each rater. The key stays in the home.
+
+    Example: protoedit rate export sheets --kind fluency --raters 3 --contexts 200
+    """
+    from assets.build.graph import Graph
+    from assets.home.folder import Home
+    from assets.sheets import export_sheets
+    from pipeline.run import finish_forgetting
+
+    with working("writing sheets"):
+        rows = export_sheets(
+            Graph(finish_forgetting(Home.open(home))), folder, kind, systems or (), contexts, raters
+        )
+    log.info(f"Wrote {folder}: {rows:,} rows for each rater. Next: `protoedit rate import`.")
+
+
+def import_(
+    sheets: Annotated[list[Path], Argument(help="xlsx, ods, xls or CSV files, or their folder.")],
+    home: HomeOption = None,
+) -> None:
+    """Take filled sheets back, and add means, intervals and Fleiss's kappa to the report.
+
+    Example: protoedit rate import sheets/*.xlsx
+    """
+    from assets.build.graph import Graph
+    from assets.build.store import Key
+    from assets.home.folder import Home
+    from assets.sheets import import_sheets
+    from pipeline import run as runner
+
+    opened = runner.finish_forgetting(Home.open(home))
+    # Hidden files, and the lock files of open workbooks, are no sheets.
+    files = [
+        file
+        for path in sheets
+        for file in (sorted(path.glob("[!.~]*")) if path.is_dir() else [path])
+    ]
+    import_sheets(opened, files)
+    if set(Graph(opened).plan([Key("report")])) <= {Key("report")}:
+        runner.run(opened, ["report"])
+    else:
+        log.warning("The ratings are saved, but the report's inputs are stale. See `status`.")

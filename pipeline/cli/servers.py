@@ -1,0 +1,40 @@
+"""Commands that run until Ctrl-C."""
+
+from typing import Annotated
+
+from typer import Option
+
+from pipeline.cli.options import ConfidenceOption, HomeOption
+
+Port = Annotated[
+    int | None, Option(min=1, max=65535, metavar="N", help="Else the usual one, or a free one.")
+]
+
+
+def ui(home: HomeOption = None, port: Port = None, mlflow_port: Port = None) -> None:
+    """Start Dagster's UI and daemon, and MLflow's UI, for this machine alone.
+
+    Example: protoedit ui --port 3000 --mlflow-port 5000
+    """
+    from assets.home.folder import Home
+    from pipeline.ui import run_servers
+
+    run_servers(Home.open(home), port, mlflow_port)
+
+
+def serve(
+    home: HomeOption = None,
+    model: Annotated[
+        str, Option(metavar="M", help="A model folder or models:/… URI. An alias is followed.")
+    ] = "models:/protoedit@champion",
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any other has no login.")] = "127.0.0.1",
+    port: Port = None,
+    min_confidence: ConfidenceOption = 0,
+) -> None:
+    """Answer over HTTP, with a JSON API and a chat page.
+
+    Example: protoedit serve --port 8000
+    """
+    from pipeline.serving.server import run_server
+
+    run_server(home, model, host, port, min_confidence)

@@ -1,0 +1,174 @@
+"""The named jobs. Each has a step for each asset, which builds its stale partitions.
+
+They are made of ops, because Dagster's asset jobs cannot hold both files and systems as partitions.
+"""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import dagster as dg
+from dagster._core.events import AssetMaterializationPlannedData
+
+from assets import history
+from assets.build.graph import Graph
+from assets.build.specs import ASSETS, FILES, INDEXES
+from assets.build.store import Key, Output
+from assets.defs import data, evaluation, models, report  # noqa: F401 (they fill STEPS)
+from assets.defs.factory import STEPS
+from assets.defs.resources import HomeResource
+from assets.home.folder import Home
+from assets.registry import variants
+from ml.runtime.errors import all_of
+from ml.runtime.progress import log
+from pipeline.console import working
+from spark_jobs.session import stop_spark
+
+NEW_PROTOTYPES = "new_prototypes"  # the last step of a refresh
+_LISTED = 20  # partitions. Of more, only the number is shown
+# Of an asset's facts, those that are worth a place on the terminal.
+_SHOWN = (
+    "pairs kept dropped masked train training validation test per_pair terms tokens coverage words "
+    "perplexity kl recall_at_1 examples_per_second registered alias contexts"
+)
+
+
+class Work(NamedTuple):
+    home: Home
+    plan: dict[str, list[Key]]  # by asset, in order
+    forced: set[Key]
+
+
+def _work(assets: Sequence[str], flags: Sequence[str]) -> dg.ResourceDefinition:
+    @dg.resource(
+        required_resource_keys={"home"},
+        config_schema={
+            "assets": dg.Field([str], [*assets], description="As `protoedit run` takes them."),
+            "flags": dg.Field([str], [*flags], description="--all, --ablations, or both."),
+            "rebuild": dg.Field(bool, False, description="Build the `assets` even if fresh."),
+        },
+    )
+    def work(context: dg.InitResourceContext) -> Iterator[Work]:
+        """What the run is to build. It holds the home's lock until the run ends."""
+        asked, plan = context.resource_config, dict[str, list[Key]]()
+        with (home := context.resources.home.open()).writing():
+            graph = Graph(home)
+            keys = graph.select(asked["assets"], asked["flags"])
+            for key in graph.plan(keys, asked["rebuild"]):
+                plan.setdefault(key.asset, []).append(key)
+            try:
+                yield Work(home, plan, {*keys} if asked["rebuild"] else set())
+            finally:
+                stop_spark()
+                graph = Graph(home)
+                graph.store.keep_partitions(FILES, {*graph.partitions[FILES]})
+                history.report_statuses(graph, context.instance)  # type: ignore[arg-type]
+
+    return work
+
+
+@dg.op(ins={"after": dg.In(dg.Nothing)}, out=dg.Out(dg.Nothing), required_resource_keys={"work"})
+def build_asset(context: dg.OpExecutionContext) -> Iterator[Any]:
+    """Builds what is stale of the asset that the step is named for."""
+    (home, plan, forced), asset = context.resources.work, context.op_handle.name
+    graph, planned = Graph(home), plan.get(asset, [])
+    keys = [key for key in planned if key in forced or graph.status(key).state != "fresh"]
+    place, errors = f"[{[*plan, asset].index(asset) + 1}/{len(plan)}]", []
+    if planned and not keys:
+        log.info(f"{place} {asset}: unchanged")  # its inputs came out as they were
+    tags, started = history.provenance(asset, context.instance), time.monotonic()
+    with working(f"{place} {asset}"):
+        for result in STEPS[asset].run(graph, keys) if keys else ():
+            if result.output:
+                yield history.materialization(home, result.key, result.output, tags)
+            if result.output and len(keys) <= _LISTED:
+                log.info(f"{place} {result.key}: {_summary(result.output, started)}")
+                started = time.monotonic()
+            for check, fault in result.faults.items():
+                yield dg.AssetCheckEvaluation(
+                    dg.AssetKey(asset), check, not fault, {}, description=fault or None
+                )
+                if fault and result.output:
+                    log.warning(f"{result.key} failed its check {check}: {fault}")
+            if result.error:
+                errors.append(result.error)
+                _mark_failed(context, result.key)
+    if len(keys) > _LISTED:
+        seconds, built = time.monotonic() - started, len(keys) - len(errors)
+        log.info(f"{place} {asset}: {seconds:.0f} s; {built:,} partitions")
+    if errors:
+        raise all_of(errors)
+    yield dg.Output(None)
+
+
+def _mark_failed(context: dg.OpExecutionContext, key: Key) -> None:
+    """The UI shows as failed what a failed run had planned to build."""
+    planned = AssetMaterializationPlannedData(dg.AssetKey(key.asset), key.partition)
+    event = dg.DagsterEvent.build_asset_materialization_planned_event(
+        context.job_name, key.asset, planned
+    )
+    context.instance.report_dagster_event(event, context.run_id)
+
+
+def _summary(output: Output, started: float) -> str:
+    said = [f"{time.monotonic() - started:.0f} s"]
+    for name in filter(output.facts.__contains__, _SHOWN.split()):
+        if isinstance(value := output.facts[name], dict):
+            value = ", ".join(f"{count:,} {reason}" for reason, count in value.items()) or "none"
+        elif isinstance(value, int | float):
+            value = f"{value:,.0f}" if value >= 1000 else f"{value:.3g}"
+        said.append(f"{name} {value}".replace("_", " "))
+    return "; ".join(said)
+
+
+@dg.op(name=NEW_PROTOTYPES, ins={"after": dg.In(dg.Nothing)}, required_resource_keys={"work"})
+def new_prototypes(context: dg.OpExecutionContext) -> None:
+    """Registers the champion's and the challenger's weights with the current prototypes."""
+    with working("registering the new prototypes"):
+        variants.refresh(Graph(home := context.resources.work.home))
+    history.report_outputs(Graph(home), context.instance)
+
+
+def _job(
+    name: str,
+    about: str,
+    built: Iterable[str],
+    assets: Sequence[str] = (),
+    flags: Sequence[str] = (),
+) -> dg.JobDefinition:
+    @dg.job(
+        name=name,
+        description=about,
+        resource_defs={"home": HomeResource(), "work": _work(assets, flags)},
+        executor_def=dg.in_process_executor,  # so that a run starts Spark and imports torch once
+    )
+    def job() -> None:
+        steps: dict[str, Any] = {}
+        for order, asset in enumerate(built):
+            step = build_asset.alias(asset).tag({"dagster/priority": str(-order)})
+            after = [steps[each] for each in ASSETS[asset].inputs]
+            steps[asset] = step(after) if after else step()
+        if name == "refresh":
+            new_prototypes([*steps.values()])
+
+    return job
+
+
+refresh = _job(
+    "refresh",
+    "Cleans changed files, rebuilds the indexes, and registers the same weights with them.",
+    (FILES, "corpus", *INDEXES),
+    INDEXES,
+)
+retrain = _job(
+    "retrain",
+    "Builds what is stale, as `protoedit run` does. New weights are the challenger.",
+    ASSETS,
+)
+compare = _job(
+    "compare", "The same, with the baselines and ablations.", ASSETS, flags=("--all", "--ablations")
+)
+
+
+def job_named(name: str) -> dg.JobDefinition:
+    return next(job for job in (refresh, retrain, compare) if job.name == name)

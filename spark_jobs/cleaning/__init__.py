@@ -1,0 +1,1 @@
+"""Markup, masks, and the rules by which a pair is dropped."""
