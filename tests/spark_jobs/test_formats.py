@@ -416,7 +416,7 @@ def test_workers_inspect_a_large_file_in_order():
 
 
 def test_many_distinct_values_are_estimated(monkeypatch):
-    monkeypatch.setattr(inspecting, "_EXACT", 10_000)
+    monkeypatch.setattr(inspection, "_EXACT", 10_000)
     distinct, hashes = (
         inspection._Distinct(),
         np.random.default_rng(0).integers(2**64, size=200_000, dtype="u8"),
