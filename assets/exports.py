@@ -9,11 +9,10 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from assets.build.graph import Graph
-from assets.home.lists import all_withheld
+from assets.build import Graph
+from assets.home import all_withheld
 from ml.data.corpus import PAIR_COLUMNS, TOKENIZED_BY, WITHHELD, Corpus
-from ml.runtime.atomic import atomic, require_unused
-from ml.runtime.errors import UserError, unknown
+from ml.runtime import UserError, atomic, require_unused, unknown
 
 REPLIES_FILE = "replies.parquet"
 _QUADRUPLES = pa.schema(

@@ -5,13 +5,11 @@ from typing import Any
 
 import dagster as dg
 
+from assets.build import Key, Output
 from assets.build.graph import Graph, Status
 from assets.build.specs import ASSETS, FILES, parts_of, requested_by
-from assets.build.store import Key, Output
-from assets.home.folder import Home
-from assets.home.mlflow_file import NAMED_URI
-from assets.home.settings import SECTIONS
-from ml.runtime.digests import digest_of
+from assets.home import NAMED_URI, SECTIONS, Home
+from ml.runtime import digest_of
 
 UP_TO_DATE = "up_to_date"
 SOURCES = {
@@ -53,22 +51,15 @@ def fail_killed_runs(instance: dg.DagsterInstance, tags: dict[str, str] | None =
 def upstream(asset: str) -> list[str]:
     """As the lineage shows it."""
     spec = ASSETS[asset]
-    return [
-        *spec.inputs,
-        *(n for n in SOURCES if n in spec.sources),
-        *["settings"] * bool(spec.settings),
-    ]
+    read = {*spec.sources, "settings" if spec.settings else ""}
+    return [*spec.inputs, *(name for name in SOURCES if name in read)]
 
 
 def metadata(home: Home, output: Output) -> dict[str, Any]:
     shown = {name: _shown(name, fact) for name, fact in output.facts.items()}
-    if link := output.facts.get("mlflow_link"):  # to wherever the home's own UI now is
-        link = (
-            link
-            if NAMED_URI
-            else re.sub(r"^http://127\.0\.0\.1:\d+", str(home.mlflow_address()), link)
-        )
-        shown["mlflow_link"] = dg.MetadataValue.url(link)
+    if link := output.facts.get("mlflow_link"):
+        moved = re.sub(r"^http://127\.0\.0\.1:\d+", str(home.mlflow_address()), link)
+        shown["mlflow_link"] = dg.MetadataValue.url(link if NAMED_URI else moved)
     counts = [output.facts[name] for name in _ROW_COUNTS if name in output.facts]
     rows = {"dagster/row_count": counts[0]} if counts else {}
     return shown | rows | {"path": dg.MetadataValue.path(output.folder)}
@@ -93,14 +84,14 @@ def materialization(
     return dg.AssetMaterialization(key.asset, None, metadata(home, output), key.partition, tags)
 
 
+def verdict(check: str, fault: str) -> dict[str, Any]:
+    return {"check_name": check, "passed": not fault, "description": fault or None, "metadata": {}}
+
+
 def freshness(status: Status) -> dict[str, Any]:
     """`protoedit status` calls it fresh. That sees settings and files, which Dagster does not."""
-    return {
-        "check_name": UP_TO_DATE,
-        "passed": status.state == "fresh",
-        "description": status.why,
-        "severity": dg.AssetCheckSeverity.WARN,
-    }
+    found = verdict(UP_TO_DATE, status.why)
+    return found | {"passed": status.state == "fresh", "severity": dg.AssetCheckSeverity.WARN}
 
 
 def report_outputs(graph: Graph, instance: dg.DagsterInstance) -> None:
@@ -136,7 +127,7 @@ def report_statuses(graph: Graph, instance: dg.DagsterInstance) -> None:
         # The UI hides a check from before the last materialization.
         hidden = heard and asset in made and heard.create_timestamp <= made[asset].timestamp
         if said != status.why or hidden:
-            evaluation = dg.AssetCheckEvaluation(key.asset_key, metadata={}, **freshness(status))
+            evaluation = dg.AssetCheckEvaluation(key.asset_key, **freshness(status))
             instance.report_runless_asset_event(evaluation)
 
 

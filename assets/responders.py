@@ -2,11 +2,10 @@
 
 from pathlib import Path
 
+from assets.build import Graph
 from assets.build.context import folders_of
-from assets.build.graph import Graph
 from assets.build.specs import parts_of, requested_by
-from assets.home.folder import Home
-from assets.home.lists import all_withheld
+from assets.home import Home, all_withheld
 from ml.manifest import Manifest
 from ml.responder import Responder
 

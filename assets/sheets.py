@@ -8,15 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from assets.build.graph import Graph
+from assets.build import Graph
 from assets.exports import current_replies
-from assets.home.folder import Home
+from assets.home import Home
 from ml.evaluation.rating.key import draw_key
 from ml.evaluation.rating.scales import scale_named
 from ml.evaluation.rating.sheets import Answer, Items, answers_in, headings_of, write_sheet
-from ml.runtime.atomic import atomic, require_unused
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, atomic, log, require_unused
 from ml.systems import PAPERS_BEST, SYSTEMS, system_named
 from spark_jobs.readers.grids import grids_of
 from spark_jobs.readers.source import Source

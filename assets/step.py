@@ -7,12 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from assets.build.context import Build
-from assets.build.graph import Graph
+from assets.build import Build, Graph
 from assets.build.store import Key, Output, content_version
 from assets.registry.runs import log_facts, tracked_run
 from ml.parts import Facts
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 Body = Callable[[Build], Facts]
 Check = Callable[[Build], str]  # it says what is wrong, or ""

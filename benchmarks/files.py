@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 
 from xopen import xopen
 
-from assets.home.folder import Home
+from assets.home import Home
 from benchmarks.bench import PROTOEDIT, cost_of
 
 PAIRS, LAST_DAY = 100_000, 20

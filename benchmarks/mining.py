@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from assets.build.store import Store
-from assets.home.folder import Home
+from assets.home import Home
 from benchmarks.bench import LONG_ROUNDS, PROTOEDIT, cost_of, named_files, show
 from benchmarks.search import QUERIES, peer, with_words, write_task
 from ml.data.corpus import Corpus

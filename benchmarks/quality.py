@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from assets.build.graph import Graph
+from assets.build import Graph
 from assets.build.judge import judge_of
-from assets.home.folder import Home
+from assets.home import Home
 from ml.data.corpus import Corpus
 from ml.evaluation.replies import held_out_pairs
 from ml.evaluation.statistics import estimate

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from assets.build.store import Store
-from assets.home.folder import Home
+from assets.home import Home
 from benchmarks.bench import PROTOEDIT, cleaned_pairs, cost_of
 from benchmarks.synthetic import Synthesizer
 from ml.data.corpus import Corpus

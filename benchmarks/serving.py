@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 
 from assets.build.store import Store
-from assets.home.folder import Home
+from assets.home import Home
 from benchmarks.bench import PROTOEDIT
 from ml.data.corpus import Corpus
 from ml.responder import Responder

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 if TYPE_CHECKING:
     from ml.responder import Reply, Responder

@@ -13,7 +13,7 @@ from safetensors import safe_open
 
 from ml.data.ragged import map_array
 from ml.migrations import FORMAT, MIGRATIONS
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.settings import DecodingSettings
 from ml.text.tokens import TOKENIZER
 

@@ -13,8 +13,8 @@ from ml.manifest import Manifest
 from ml.model_folder import read_model_folder
 from ml.parts import PARTS
 from ml.retrieval.prototypes import Prototypes
+from ml.runtime import UserError
 from ml.runtime.devices import choose_device
-from ml.runtime.errors import UserError
 from ml.settings import RetrievalSettings
 from ml.systems import SYSTEMS, default_system, system_named, systems_with
 from ml.systems.answerer import Answerer, Candidate, Conversation, Model

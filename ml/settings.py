@@ -6,7 +6,7 @@ These are plain dataclasses, so a training machine needs no settings library.
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 
 def setting(default: Any, about: str, least: float | None = None, most: float | None = None) -> Any:

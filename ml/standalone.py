@@ -14,10 +14,7 @@ from ml.model_folder import write_model_folder
 from ml.parts import PARTS, Facts, PartBuild
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
-from ml.runtime.atomic import atomic, require_unused
-from ml.runtime.digests import digest, digest_of
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, atomic, digest, digest_of, log, require_unused
 from ml.settings import MethodSettings, MiningSettings
 from ml.text.phrases import Phrases
 

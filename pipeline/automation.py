@@ -3,22 +3,20 @@
 import dagster as dg
 from mlflow import MlflowException
 
-from assets.build.graph import Graph
-from assets.build.specs import FILES
+from assets.build import FILES, Graph
 from assets.defs.resources import HomeResource
 from assets.history import report_statuses, sync_partitions
+from assets.home import Home, Request
 from assets.home.crawl import file_states, unsettled_files
-from assets.home.folder import Home
-from assets.home.lists import Request
 from assets.registry.champion import note_champion
-from ml.runtime.digests import digest_of
-from ml.runtime.errors import UserError
+from ml.runtime import UserError, digest_of
 from pipeline import run
-from pipeline.jobs import refresh, retrain
+from pipeline.jobs import job_named
 
 _SECONDS = 5  # between a sensor's looks
 _UNCHANGED = "Nothing has changed."
 _ON = dg.DefaultSensorStatus.RUNNING
+refresh, retrain = job_named("refresh"), job_named("retrain")
 
 
 @dg.op

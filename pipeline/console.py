@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.text import Text
 
-from ml.runtime.progress import log
+from ml.runtime import log
 
 # Users' text is never read as markup, and lines are left whole for pipes.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)

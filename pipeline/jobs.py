@@ -4,27 +4,30 @@ They are made of ops, because Dagster's asset jobs cannot hold both files and sy
 """
 
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import dagster as dg
 from dagster._core.events import AssetMaterializationPlannedData
 
 from assets import history
-from assets.build.graph import Graph
-from assets.build.specs import ASSETS, FILES, INDEXES
-from assets.build.store import Key, Output
+from assets.build import ASSETS, FILES, INDEXES, Graph, Key, Output
 from assets.defs import data, evaluation, models, report  # noqa: F401 (they fill STEPS)
 from assets.defs.factory import STEPS
 from assets.defs.resources import HomeResource
-from assets.home.folder import Home
+from assets.home import Home
 from assets.registry import variants
-from ml.runtime.errors import all_of
-from ml.runtime.progress import log
+from ml.runtime import all_of, log
 from pipeline.console import working
 from spark_jobs.session import stop_spark
 
-NEW_PROTOTYPES = "new_prototypes"  # the last step of a refresh
+# What each is for, and what it asks for unless its launchpad says otherwise: assets, and flags.
+_JOBS: dict[str, tuple[str, Sequence[str], Sequence[str]]] = {
+    "refresh": ("Brings changed files into the replies, with the same weights.", INDEXES, ()),
+    "retrain": ("Builds what is stale. New weights become the challenger.", (), ()),
+    "compare": ("As retrain, with the baselines and ablations.", (), ("--all", "--ablations")),
+}
 _LISTED = 20  # partitions. Of more, only the number is shown
 # Of an asset's facts, those that are worth a place on the terminal.
 _SHOWN = (
@@ -85,9 +88,7 @@ def build_asset(context: dg.OpExecutionContext) -> Iterator[Any]:
                 log.info(f"{place} {result.key}: {_summary(result.output, started)}")
                 started = time.monotonic()
             for check, fault in result.faults.items():
-                yield dg.AssetCheckEvaluation(
-                    dg.AssetKey(asset), check, not fault, {}, description=fault or None
-                )
+                yield dg.AssetCheckEvaluation(dg.AssetKey(asset), **history.verdict(check, fault))
                 if fault and result.output:
                     log.warning(f"{result.key} failed its check {check}: {fault}")
             if result.error:
@@ -121,7 +122,7 @@ def _summary(output: Output, started: float) -> str:
     return "; ".join(said)
 
 
-@dg.op(name=NEW_PROTOTYPES, ins={"after": dg.In(dg.Nothing)}, required_resource_keys={"work"})
+@dg.op(ins={"after": dg.In(dg.Nothing)}, required_resource_keys={"work"})
 def new_prototypes(context: dg.OpExecutionContext) -> None:
     """Registers the champion's and the challenger's weights with the current prototypes."""
     with working("registering the new prototypes"):
@@ -129,13 +130,10 @@ def new_prototypes(context: dg.OpExecutionContext) -> None:
     history.report_outputs(Graph(home), context.instance)
 
 
-def _job(
-    name: str,
-    about: str,
-    built: Iterable[str],
-    assets: Sequence[str] = (),
-    flags: Sequence[str] = (),
-) -> dg.JobDefinition:
+@cache
+def job_named(name: str) -> dg.JobDefinition:
+    about, assets, flags = _JOBS[name]
+
     @dg.job(
         name=name,
         description=about,
@@ -144,31 +142,11 @@ def _job(
     )
     def job() -> None:
         steps: dict[str, Any] = {}
-        for order, asset in enumerate(built):
+        for order, asset in enumerate((FILES, "corpus", *assets) if assets else ASSETS):
             step = build_asset.alias(asset).tag({"dagster/priority": str(-order)})
             after = [steps[each] for each in ASSETS[asset].inputs]
             steps[asset] = step(after) if after else step()
-        if name == "refresh":
+        if assets:
             new_prototypes([*steps.values()])
 
     return job
-
-
-refresh = _job(
-    "refresh",
-    "Cleans changed files, rebuilds the indexes, and registers the same weights with them.",
-    (FILES, "corpus", *INDEXES),
-    INDEXES,
-)
-retrain = _job(
-    "retrain",
-    "Builds what is stale, as `protoedit run` does. New weights are the challenger.",
-    ASSETS,
-)
-compare = _job(
-    "compare", "The same, with the baselines and ablations.", ASSETS, flags=("--all", "--ablations")
-)
-
-
-def job_named(name: str) -> dg.JobDefinition:
-    return next(job for job in (refresh, retrain, compare) if job.name == name)

@@ -3,7 +3,7 @@
 import socket
 from contextlib import suppress
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 LOOPBACK = "127.0.0.1"
 

@@ -8,13 +8,9 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from assets.build.graph import Graph
-from assets.build.specs import INDEXES
-from assets.build.store import Key
-from assets.home.folder import Home
-from assets.home.lists import Request
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from assets.build import INDEXES, Graph, Key
+from assets.home import Home, Request
+from ml.runtime import UserError, log
 from pipeline.console import working
 
 LOCATION = "pipeline.definitions"  # Dagster's name for our code

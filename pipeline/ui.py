@@ -13,12 +13,11 @@ from pathlib import Path
 import psutil
 from filelock import FileLock, Timeout
 
-from assets.build.graph import Graph
+from assets.build import Graph
 from assets.history import fail_killed_runs, open_instance, report_outputs
 from assets.home.folder import MLFLOW_PORT, Home
 from assets.registry.runs import use_mlflow
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, log
 from pipeline.console import working
 from pipeline.ports import LOOPBACK, listen
 from pipeline.run import LOCATION
@@ -53,13 +52,8 @@ def run_servers(home: Home, dagster_port: int | None, mlflow_port: int | None) -
                     ports["MLflow"] = second.getsockname()[1]
                 home.mlflow.mkdir(exist_ok=True)
                 home.mlflow_port_file.write_text(str(ports["MLflow"]))
-                commands["MLflow"] = [
-                    "mlflow",
-                    "server",
-                    "--workers=1",
-                    "--backend-store-uri",
-                    store,
-                ]
+                backend = f"--backend-store-uri={store}"
+                commands["MLflow"] = ["mlflow", "server", "--workers=1", backend]
         with open_instance(home) as instance:
             if not home.is_being_written():  # a live run would hold the lock
                 fail_killed_runs(instance)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 _RESPONSES = {"src": "tgt", "source": "target", "context": "response", "contexts": "responses"}
 _OTHER_SIDE = _RESPONSES | {responses: contexts for contexts, responses in _RESPONSES.items()}

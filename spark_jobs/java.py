@@ -6,7 +6,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 _LEAST = 17
 _HOMEBREW = ("/opt/homebrew", "/usr/local", "/home/linuxbrew/.linuxbrew")

@@ -16,8 +16,7 @@ from pyspark.errors import PySparkException, PySparkRuntimeError
 from pyspark.java_gateway import launch_gateway
 from pyspark.sql import DataFrame, SparkSession
 
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, log
 from spark_jobs.java import require_java
 from spark_jobs.settings import SPARK_FILES, SparkSettings
 

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.settings import Section, setting
 
 SPARK_FILES = ".spark"  # beside its log: the folder of its temporary files

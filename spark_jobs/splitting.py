@@ -5,87 +5,58 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import pyarrow.dataset as ds
-from pyspark.sql import DataFrame, SparkSession, Window
+import pyarrow.parquet as pq
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ml.data.corpus import PAIR_COLUMNS, SPLITS, Corpus
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
+from spark_jobs.held_out import held_out
 from spark_jobs.session import read_parquet, write_parquet
-from spark_jobs.settings import COMMONPLACE, CorpusSettings
+from spark_jobs.settings import CorpusSettings
 
-_MAX_GROWN_SHARE = 0.1
 _SMALL, _GATHERED = 250_000, 100_000  # bytes of a part that is gathered; pairs in the new ones
 
 
-def held_out_shares(settings: CorpusSettings, pairs: int) -> tuple[float, float]:
-    """For validation and for testing. Neither grows when pairs are added."""
-    least = min(settings.min_held_out / max(pairs, 1), _MAX_GROWN_SHARE)
-    return max(settings.validation, least), max(settings.test, least)
-
-
-def split_pairs(
-    cleaned: DataFrame, earlier: DataFrame | None, validation: float, test: float
-) -> DataFrame:
-    """Each pair once, in the corpus's order. A split goes by its `rank`, its place in SPLITS.
-
-    A stretch of dialogue keeps the split that its pairs have in the `earlier` corpus. A new one's
-    is drawn from its first pair, which later turns do not change. A commonplace pair, such as a
-    greeting, decides neither, or it would take all of its dialogues one way.
-
-    A pair that falls in several splits, or was in another before, takes the one nearest training.
-    """
-    splits, kept = F.array(*map(F.lit, SPLITS)), cleaned.where(F.col("dropped").isNull())
-    copies = kept.select("pair_id", "stretch", "place")
-    if earlier:
-        was = F.array_position(splits, F.col("split")) - 1
-        copies = copies.join(earlier.select("pair_id", was.alias("was")), "pair_id", "left")
-    else:
-        copies = copies.withColumn("was", F.lit(None).cast("long"))
-    pair, stretch = Window.partitionBy("pair_id"), Window.partitionBy("stretch")
-    copies = copies.withColumn("sayers", F.dense_rank().over(pair.orderBy("stretch")))
-    copies = copies.withColumn("common", F.max("sayers").over(pair) > COMMONPLACE)
-    first = F.min(F.struct("common", "place", "pair_id")).over(stretch)["pair_id"]
-    draw = F.shiftrightunsigned(F.xxhash64(first), 11) / 2**53
-    drawn = F.when(draw < test, 2).when(draw < test + validation, 1).otherwise(0)
-    rank = F.coalesce(F.max(F.when(~F.col("common"), F.col("was"))).over(stretch), drawn)
-    ranked = copies.select("pair_id", "stretch", F.least(rank, "was").alias("rank"))
-    # As one table, so that a single shuffle both drops the duplicates and brings each its rank.
-    texts = kept.select("pair_id", F.struct(*PAIR_COLUMNS[1:]).alias("text"))
-    both = ranked.select("pair_id", F.struct("rank", "stretch").alias("side"))
-    both = both.unionByName(texts, allowMissingColumns=True)
-    pairs = both.groupBy("pair_id").agg(F.min("side").alias("side"), F.max("text").alias("text"))
-    split = splits[F.col("side.rank").cast("int")].alias("split")
-    return pairs.orderBy("side.rank", "pair_id").select("pair_id", split, "text.*", "side.stretch")
+def split_pairs(cleaned: DataFrame, ranks: DataFrame) -> DataFrame:
+    """Each pair once, in the corpus's order. `ranks` are of the held-out ones."""
+    texts = F.max(F.struct(*PAIR_COLUMNS[1:])).alias("text")
+    pairs = cleaned.where(F.col("dropped").isNull()).groupBy("pair_id").agg(texts)
+    ordered = pairs.join(ranks, "pair_id", "left").fillna({"rank": 0}).orderBy("rank", "pair_id")
+    split = F.array(*map(F.lit, SPLITS))[F.col("rank")].alias("split")
+    return ordered.select("pair_id", split, "text.*", "stretch")
 
 
 def _few(parts: Sequence[Path], scratch: Path) -> list[Path]:
-    """Spark takes ten times as long as Arrow to open a file, so the small ones are gathered."""
-    if not (small := {part for part in parts if part.stat().st_size < _SMALL}):
+    """Spark is far slower than Arrow to open a file, so the small ones are gathered."""
+    if len(small := [part for part in parts if part.stat().st_size < _SMALL]) < 2:
         return [*parts]
-    sizes = dict.fromkeys(
-        ("min_rows_per_group", "max_rows_per_group", "max_rows_per_file"), _GATHERED
-    )
-    ds.write_dataset(ds.dataset([*map(str, small)]), scratch, format="parquet", **sizes)
-    return [*{*parts} - small, scratch]
+    limits = "min_rows_per_group", "max_rows_per_group", "max_rows_per_file"
+    options = {"format": "parquet", **dict.fromkeys(limits, _GATHERED)}
+    ds.write_dataset(ds.dataset([*map(str, small)]), scratch, **options)
+    return [*sorted({*parts} - {*small}), *sorted(scratch.iterdir())]
 
 
 def build_corpus(
     spark: SparkSession,
     parts: Sequence[Path],
-    kept: int,
     settings: CorpusSettings,
     folder: Path,
-    earlier: Path | None = None,
+    earlier: Corpus | None = None,
 ) -> Corpus:
-    """`kept` is how many pairs the cleaned `parts` hold, duplicates included."""
+    """From the files of cleaned pairs."""
     folder.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=folder) as scratch:  # inside, so that it goes with a killed build
-        if kept:
-            cleaned = read_parquet(spark, _few(parts, Path(scratch)))
-            before = read_parquet(spark, [earlier]) if earlier else None
-            write_parquet(split_pairs(cleaned, before, *held_out_shares(settings, kept)), folder)
+        cleaned, kept = _few(parts, Path(scratch)), ds.field("dropped").is_null()
+        copies = ds.dataset([*map(str, cleaned)]).to_table(["pair_id", "stretch", "place"], kept)
+        if any_kept := bool(copies):
+            before = earlier and earlier.read(["pair_id", "split"])
+            pq.write_table(held_out(copies, before, settings), ranks := Path(scratch, "ranks"))
+            del copies, before  # Java needs the memory now
+            tables = read_parquet(spark, cleaned), read_parquet(spark, [ranks])
+            write_parquet(split_pairs(*tables), folder)
     corpus = Corpus(folder)
-    sizes = corpus.sizes if kept else dict.fromkeys(SPLITS, 0)
+    sizes = corpus.sizes if any_kept else dict.fromkeys(SPLITS, 0)
     if not all(sizes.values()):
         listed = ", ".join(f"{size:,} {split}" for split, size in sizes.items())
         raise UserError(

@@ -5,6 +5,5 @@ import os
 for name in ("PROTOEDIT_HOME", "MLFLOW_TRACKING_URI", "DAGSTER_HOME"):
     os.environ.pop(name, None)  # tests never touch a developer's own home or server
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-# Short jobs never repay more compiling or checking.
-os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1 -XX:-BytecodeVerificationRemote"
+os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1"  # short jobs never repay more compiling
 ENVIRONMENT = dict(os.environ)  # MLflow writes its tracking URI into the live one

@@ -1,1 +1,6 @@
 """The table of assets, their stored outputs, and which are stale."""
+
+from assets.build.context import Build
+from assets.build.graph import Graph
+from assets.build.specs import ASSETS, FILES, INDEXES, TRAINED
+from assets.build.store import Key, Output

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from assets.build.graph import Graph
 from assets.build.specs import FILES, requested_by
 from assets.build.store import Key
-from ml.runtime.errors import UserError, unknown
+from ml.runtime import UserError, unknown
 
 
 def named(

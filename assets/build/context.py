@@ -4,13 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from assets.build.graph import Graph
 from assets.build.specs import PART_NAMES
 from assets.build.store import Key, Output, Recipe
 from assets.home.settings import Settings
-from ml.data.corpus import Corpus
 from ml.parts import PARTS, Facts
+
+if TYPE_CHECKING:
+    from ml.data.corpus import Corpus
 
 
 @dataclass
@@ -46,7 +49,9 @@ class Build:
         return {key.name: output for key, output in self.inputs.items() if key.asset == asset}
 
     @cached_property
-    def corpus(self) -> Corpus:
+    def corpus(self) -> "Corpus":
+        from ml.data.corpus import Corpus  # which `status` need not wait for
+
         return Corpus(self.input("corpus"))
 
 

@@ -18,13 +18,11 @@ from assets.build.specs import (
     requested_by,
 )
 from assets.build.store import Key, Output, Recipe, Store
+from assets.home import Home
 from assets.home.crawl import content_of, crawl_files
-from assets.home.folder import Home
 from assets.home.lists import Forgotten, blocklist_file, withheld
 from assets.home.mlflow_file import champions
-from ml.runtime.errors import UserError, unknown
-from ml.runtime.extras import has_relevance
-from ml.runtime.progress import log
+from ml.runtime import UserError, has_relevance, log, unknown
 from spark_jobs.file_names import partner_of
 from spark_jobs.settings import ReadOptions
 

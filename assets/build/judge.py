@@ -7,9 +7,7 @@ from ml.data.corpus import Corpus
 from ml.evaluation.judge import Judge
 from ml.evaluation.relevance import SAMPLE, Relevance
 from ml.evaluation.vectors import WordVectors
-from ml.runtime.errors import UserError
-from ml.runtime.extras import has_relevance
-from ml.runtime.progress import log
+from ml.runtime import UserError, has_relevance, log
 
 
 def judge_of(graph: Graph, pairs: pa.Table) -> tuple[Judge, str]:

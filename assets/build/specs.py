@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from assets.build.store import Key
 from ml.parts import PARTS, Flag
-from ml.runtime.errors import unknown
+from ml.runtime import unknown
 from ml.systems import SYSTEMS
 
 FILES = "cleaned_pairs"  # the asset with a partition for each crawl file

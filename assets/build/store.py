@@ -14,10 +14,8 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 from uuid import uuid4
 
-from assets.home.folder import Home
-from ml.runtime.atomic import atomic
-from ml.runtime.digests import digest, digest_of
-from ml.runtime.errors import UserError
+from assets.home import Home
+from ml.runtime import UserError, atomic, digest, digest_of
 
 _CURRENT, _UNFINISHED, _BUILDING = "current.json", "unfinished", ".building"
 _FAILURE = "failure.json"

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from assets.build.context import Build
+from assets.build import Build
 from ml.data.corpus import SIDES
 from ml.retrieval.engines import indexed_pair_ids
 from ml.retrieval.index import Index

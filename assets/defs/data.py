@@ -10,9 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.dataset as ds
 from pyspark.sql import SparkSession
 
-from assets.build.context import Build
-from assets.build.specs import FILES
-from assets.build.store import Key
+from assets.build import FILES, Build, Key
 from assets.defs import checks
 from assets.defs.factory import stored_asset
 from assets.step import Body
@@ -22,8 +20,7 @@ from ml.parts import Facts
 from ml.retrieval.engines import build_index
 from ml.retrieval.mining import require_quadruples
 from ml.retrieval.whoosh_index import WhooshIndex
-from ml.runtime.errors import UserError
-from ml.runtime.progress import Progress
+from ml.runtime import Progress, UserError
 from ml.text.tokens import TOKENIZER
 from spark_jobs.cleaning.job import clean, stage
 from spark_jobs.cleaning.rules import tally
@@ -71,12 +68,12 @@ def corpus(build: Build) -> Facts:
     build.graph.require_files()
     files, before = build.partitions_of(FILES).values(), build.graph.output(build.key)
     read, kept = (sum(file.facts[name] for file in files) for name in ("pairs", "kept"))
-    parts = [part for file in files for part in file.folder.glob("*.parquet")]
+    parts = [part for file in files for part in sorted(file.folder.glob("*.parquet"))]
     # Pairs keep their splits, unless other shares have been asked for.
     same = before and all(before.recipe.settings[k] == build.recipe.settings[k] for k in _SHARES)
     with _spark(build) as spark:
-        earlier = before.folder if before and same else None
-        sizes = build_corpus(spark, parts, kept, build.settings.corpus, build.folder, earlier).sizes
+        earlier = Corpus(before.folder) if before and same else None
+        sizes = build_corpus(spark, parts, build.settings.corpus, build.folder, earlier).sizes
     dropped = sum((Counter(file.facts["dropped"]) for file in files), Counter[str]())
     dropped["duplicate"] = kept - sum(sizes.values())
     sample = ds.dataset(build.folder).head(_SAMPLE, columns=["context", "response"]).to_pylist()

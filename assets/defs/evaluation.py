@@ -2,15 +2,15 @@
 
 import json
 import time
+from collections import ChainMap
 from importlib.metadata import version
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from assets.build.context import Build
+from assets.build import Build, Key
 from assets.build.judge import judge_of
 from assets.build.specs import key_of
-from assets.build.store import Key
 from assets.defs.factory import stored_asset
 from assets.exports import REPLIES_FILE
 from ml.evaluation.comparison import Comparison
@@ -85,13 +85,8 @@ def read_replies(build: Build) -> dict[str, pa.Table]:
 def _facts_of(build: Build, system: str) -> Facts:
     """Of its builds. Where two of its parts have the same measure, the first one's."""
     keys = Key("replies", system), *map(key_of, SYSTEMS[system].parts)
-    facts = (
-        item
-        for key in reversed(keys)
-        if key in build.inputs
-        for item in build.inputs[key].facts.items()
-    )
-    return {name: fact for name, fact in facts if name in METRICS or name.startswith("recall_at")}
+    facts = ChainMap(*(build.inputs[key].facts for key in keys if key in build.inputs))
+    return {name: facts[name] for name in facts if name in METRICS or name.startswith("recall_at")}
 
 
 def _method(build: Build) -> dict[str, str]:

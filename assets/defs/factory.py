@@ -7,12 +7,11 @@ from typing import Any
 import dagster as dg
 
 from assets import history
-from assets.build.graph import Graph
+from assets.build import Graph, Key
 from assets.build.specs import ASSETS, FIXED_PARTITIONS
-from assets.build.store import Key
 from assets.defs.resources import HomeResource
 from assets.step import Step
-from ml.runtime.errors import UserError, all_of
+from ml.runtime import UserError, all_of
 
 warnings.filterwarnings("ignore", category=dg.BetaWarning)  # such as of `backfill_policy`
 
@@ -27,33 +26,20 @@ def stored_asset(group: str, *kinds: str, **options: Any) -> Callable[[Callable]
 
 def define(name: str, about: str | None, group: str, kinds: tuple[str, ...], step: Step) -> None:
     STEPS[name], spec, dynamic = step, ASSETS[name], history.PARTITIONS.get(name)
-    shown: dict[str, Any] = {
-        "description": about,
-        "group_name": group,
-        "kinds": {*kinds},
-        "deps": [
-            dg.AssetDep(
-                each,
-                partition_mapping=dg.AllPartitionMapping()
-                if dynamic and each in FIXED_PARTITIONS
-                else None,
-            )
-            for each in history.upstream(name)
-        ],
-        "code_version": spec.code,
-    }
-    if spec.on_request:  # with no step of its own, so that "Materialize all" passes it over
-        shown["description"] = f"{about} The job `compare` builds it."
-        fixed = (
-            dg.StaticPartitionsDefinition(FIXED_PARTITIONS[name])
-            if name in FIXED_PARTITIONS
-            else None
-        )
-        DEFINITIONS.append(dg.AssetSpec(name, partitions_def=fixed, **shown))
+    whole = dg.AllPartitionMapping()  # no asset's partitions are those of another
+    deps = [dg.AssetDep(each, partition_mapping=whole) for each in history.upstream(name)]
+    shown: dict[str, Any] = {"deps": deps, "group_name": group, "kinds": {*kinds}}
+    if spec.on_request:  # it has no step of its own, so that "Materialize all" passes it over
+        if name in FIXED_PARTITIONS:
+            shown["partitions_def"] = dg.StaticPartitionsDefinition(FIXED_PARTITIONS[name])
+        about = f"{about} The job `compare` builds it."
+        DEFINITIONS.append(dg.AssetSpec(name, description=about, **shown))
         return
 
     @dg.asset(
         name=name,
+        description=about,
+        code_version=spec.code,
         partitions_def=dg.DynamicPartitionsDefinition(name=dynamic) if dynamic else None,
         # A backfill is one run, so that Spark starts once.
         backfill_policy=dg.BackfillPolicy.single_run() if dynamic else None,
@@ -73,18 +59,14 @@ def define(name: str, about: str | None, group: str, kinds: tuple[str, ...], ste
             for result in step.run(Graph(opened), keys):
                 errors += filter(None, [result.error])
                 if (output := result.output) and len(keys) == 1:
-                    shown, version = (
-                        history.metadata(opened, output),
-                        dg.DataVersion(output.version),
-                    )
-                    yield dg.MaterializeResult(metadata=shown, data_version=version)
+                    facts = history.metadata(opened, output)
+                    version = dg.DataVersion(output.version)
+                    yield dg.MaterializeResult(metadata=facts, data_version=version)
                 elif output:  # as one result, every partition would get the same facts
                     context.log_event(history.materialization(opened, result.key, output, tags))
                     yield from context.op_execution_context.consume_events()
                 for check, fault in result.faults.items():
-                    yield dg.AssetCheckResult(
-                        check_name=check, passed=not fault, description=fault or None
-                    )
+                    yield dg.AssetCheckResult(**history.verdict(check, fault))
             history.report_statuses(Graph(opened), context.instance)
         if errors:
             raise all_of(errors)

@@ -2,9 +2,9 @@
 
 import mlflow
 
+from assets.build import Key
 from assets.build.context import Build, folders_of
 from assets.build.specs import PART_NAMES
-from assets.build.store import Key
 from assets.defs import checks
 from assets.defs.factory import define, stored_asset
 from assets.home.lists import withheld
@@ -16,8 +16,7 @@ from assets.registry.versions import Origin, registered_as
 from assets.step import Step
 from ml.model_folder import write_model_folder
 from ml.parts import PARTS, Facts, PartBuild
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, log
 from spark_jobs.session import stop_spark
 
 _GROUPS = {None: "models", "--all": "baselines", "--ablations": "ablations"}

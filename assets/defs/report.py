@@ -7,9 +7,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 from mlflow.exceptions import MlflowException
 
-from assets.build.context import Build
-from assets.build.specs import TRAINED
-from assets.build.store import Key
+from assets.build import TRAINED, Build, Key
 from assets.defs.evaluation import DIALOGUES_FILE, SCORES_FILE, read_replies
 from assets.defs.factory import stored_asset
 from assets.sheets import read_keys, read_ratings
@@ -19,7 +17,7 @@ from ml.evaluation.report.markup import markdown_table
 from ml.evaluation.report.plots import Curves
 from ml.evaluation.report.tables import scores_table
 from ml.parts import Facts
-from ml.runtime.progress import log
+from ml.runtime import log
 from ml.systems import PAPERS_BEST
 
 _CURVES = ("training_loss", "validation_loss", "training_kl", "validation_kl")

@@ -7,8 +7,7 @@ from typing import Any, get_args
 import dagster as dg
 from pydantic import Field, create_model
 
-from assets.home.folder import Home
-from assets.home.settings import SECTIONS
+from assets.home import SECTIONS, Home
 
 
 def _optional(name: str, keys: dict[str, tuple[Any, str | None]]) -> type[dg.Config]:

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import dagster as dg
 
-from assets.build.graph import Graph
-from assets.build.specs import ASSETS
+from assets.build import ASSETS, Graph
 from assets.defs.resources import HomeResource
 from assets.history import SOURCES, UP_TO_DATE, freshness
 

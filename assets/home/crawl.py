@@ -13,9 +13,7 @@ from typing import NamedTuple
 import tomlkit
 
 from assets.home.folder import Home
-from ml.runtime.atomic import atomic
-from ml.runtime.digests import digest, digest_of
-from ml.runtime.errors import UserError
+from ml.runtime import UserError, atomic, digest, digest_of
 from spark_jobs.file_names import day_files, files_in, partner_of
 from spark_jobs.settings import ReadOptions
 

@@ -6,7 +6,6 @@ import re
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from tempfile import mkdtemp
@@ -20,9 +19,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from assets.home.mlflow_file import NAMED_URI, follow_move
 from assets.home.settings import Settings, assign, parse_settings, template
-from ml.runtime.atomic import atomic
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, atomic, log
 
 MLFLOW_PORT = 5000
 _LOCK = ".lock"
@@ -63,55 +60,20 @@ def plain_path(folder: Path) -> Path:
     return link
 
 
-@dataclass(frozen=True)
 class Home:
-    path: Path
-
-    @property
-    def settings_file(self) -> Path:
-        return self.path / "protoedit.toml"
-
-    @property
-    def crawl(self) -> Path:
-        return self.path / "crawl"
-
-    @property
-    def data(self) -> Path:
-        return self.path / "data"
-
-    @property
-    def ratings_file(self) -> Path:
-        return self.path / "ratings" / "ratings.parquet"
+    def __init__(self, path: Path) -> None:
+        self.path, self.settings_file = path, path / "protoedit.toml"
+        self.crawl, self.data, self.scratch = path / "crawl", path / "data", path / ".scratch"
+        self.ratings_file = path / "ratings" / "ratings.parquet"
+        self.forgotten_file = path / "forgotten.json"
+        self.forgetting = path / "forgetting"  # a file for each `forget` that has not finished
+        self.dagster, self.mlflow = path / "dagster", path / "mlflow"
+        self.backups = self.mlflow / "backups"
+        self.mlflow_port_file = self.mlflow / "port"  # where `protoedit ui` last put its UI
 
     def key_files(self) -> list[Path]:
         """One for each round of rating sheets."""
         return sorted(self.ratings_file.parent.glob("key-*.parquet"))
-
-    @property
-    def forgotten_file(self) -> Path:
-        return self.path / "forgotten.json"
-
-    @property
-    def forgetting(self) -> Path:
-        """A file for each `forget` that has not finished."""
-        return self.path / "forgetting"
-
-    @property
-    def scratch(self) -> Path:
-        return self.path / ".scratch"
-
-    @property
-    def backups(self) -> Path:
-        return self.mlflow / "backups"
-
-    @property
-    def mlflow(self) -> Path:
-        return self.path / "mlflow"
-
-    @property
-    def mlflow_port_file(self) -> Path:
-        """Where `protoedit ui` last put MLflow's UI, for links to it."""
-        return self.mlflow / "port"
 
     def mlflow_address(self) -> str | None:
         """Of its UI, with no password in it."""
@@ -121,10 +83,6 @@ class Home:
         server = urlsplit(NAMED_URI.rstrip("/"))
         public = server._replace(netloc=server.netloc.rpartition("@")[2])
         return public.geturl() if server.scheme in ("http", "https") else None
-
-    @property
-    def dagster(self) -> Path:
-        return self.path / "dagster"
 
     @classmethod
     def create(cls, path: Path, preset: str) -> Self:

@@ -12,8 +12,7 @@ from uuid import uuid4
 
 from assets.home.folder import Home
 from assets.home.settings import Settings
-from ml.runtime.atomic import atomic
-from ml.runtime.errors import UserError
+from ml.runtime import UserError, atomic
 from ml.text.phrases import Phrases
 
 

@@ -5,11 +5,10 @@ from dataclasses import dataclass, fields, is_dataclass
 from typing import Any
 
 import tomlkit
-from pydantic import TypeAdapter, ValidationError
 
 import ml.settings as method
 import spark_jobs.settings as data
-from ml.runtime.errors import UserError, unknown
+from ml.runtime import UserError, unknown
 
 FORMAT = 1  # of the home folder
 DEFAULT_PRESET = "small"
@@ -49,6 +48,8 @@ def _require_known(key: str) -> None:
 
 
 def _validate(kind: Any, values: Any, *place: str) -> Any:
+    from pydantic import TypeAdapter, ValidationError  # which `--help` need not wait for
+
     try:
         return TypeAdapter(kind).validate_python(values)
     except ValidationError as error:

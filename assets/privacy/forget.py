@@ -4,18 +4,14 @@ from collections.abc import Sequence
 from itertools import chain, zip_longest
 from typing import NamedTuple, Protocol
 
-from assets.build.graph import Graph
-from assets.build.specs import FILES
-from assets.build.store import Key
+from assets.build import FILES, Graph, Key
 from assets.history import open_instance
-from assets.home.folder import Home
-from assets.home.lists import Forgotten, Request
-from assets.home.mlflow_file import NAMED_URI
+from assets.home import NAMED_URI, Forgotten, Home, Request
 from assets.privacy import matches, traces
 from assets.privacy.matches import Held, Mistaken
 from assets.registry import versions
 from assets.registry.runs import mlflow_errors, use_mlflow
-from ml.runtime.progress import log
+from ml.runtime import log
 from ml.text.phrases import Phrases
 
 # Those that need no training. Each is rebuilt if the home has it.

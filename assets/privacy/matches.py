@@ -10,17 +10,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
 
-from assets.build.graph import Graph
-from assets.build.specs import FILES
-from assets.build.store import Key
-from assets.home.folder import Home
-from assets.home.lists import Forgotten, Request
+from assets.build import FILES, Graph, Key
+from assets.home import Forgotten, Home, Request
 from assets.registry import versions
 from ml.data.corpus import SIDES
 from ml.model_folder import trained_pair_ids
 from ml.retrieval.prototypes import matching_rows, stored_pairs
-from ml.runtime.errors import UserError, unknown
-from ml.runtime.progress import log
+from ml.runtime import UserError, log, unknown
 from ml.runtime.workers import in_parallel
 from ml.text.phrases import Phrases
 from spark_jobs.cleaning.rules import Rules, pair_id_of

@@ -13,16 +13,13 @@ from mlflow.entities import ViewType
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
 from assets import history
-from assets.build.graph import Graph
-from assets.build.specs import ASSETS, TRAINED
-from assets.build.store import Key
-from assets.home.folder import Home
+from assets.build import ASSETS, TRAINED, Graph, Key
+from assets.home import Home
 from assets.home.mlflow_file import ARTIFACTS, EXPERIMENT, MODEL, NAMED_URI
 from assets.home.scratch import clear_scratch
 from assets.registry import versions
 from assets.registry.registration import LOGGED_AS
-from ml.runtime.atomic import atomic
-from ml.runtime.progress import log
+from ml.runtime import atomic, log
 from ml.text.phrases import Phrases
 from spark_jobs.settings import SPARK_FILES
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import mlflow
 
-from assets.home.folder import Home
+from assets.home import Home
 from assets.home.mlflow_file import MODEL, NAMED_URI, champions
 from assets.registry import versions
 from assets.registry.versions import CHALLENGER, CHAMPION, Version
-from ml.runtime.atomic import atomic
+from ml.runtime import atomic
 
 
 def promote(home: Home | None, version: Version) -> None:

@@ -17,9 +17,7 @@ from sqlalchemy import NullPool, create_engine
 
 from assets.home.folder import Home, plain_path
 from assets.home.mlflow_file import ARTIFACTS, DATABASE, EXPERIMENT, note_champions
-from ml.runtime.atomic import atomic
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, atomic, log
 
 EXPERIMENT_TAGS = {"mlflow.experimentKind": "custom_model_development"}  # or its UI opens on traces
 

@@ -12,15 +12,14 @@ from mlflow.models.model import ModelInfo
 from mlflow.types import ParamSchema, ParamSpec
 
 import ml
-from assets.build.graph import Graph
-from assets.home.folder import Home
-from assets.home.mlflow_file import MODEL
+from assets.build import Graph
+from assets.home import MODEL, Home
 from assets.home.scratch import scratch, temporary_files_in
 from assets.registry import versions
 from assets.registry.champion import note_champion, note_promotions
 from assets.registry.versions import CHALLENGER, CHAMPION, Origin, Version
 from ml.model_folder import read_model_folder
-from ml.runtime.progress import log
+from ml.runtime import log
 from ml.systems import default_system
 
 LOGGED_AS = "responder"

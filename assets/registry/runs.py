@@ -12,18 +12,15 @@ import mlflow
 from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 
-from assets.build.context import Build
+from assets.build import FILES, Build
 from assets.build.graph import Graph, difference
-from assets.build.specs import FILES
 from assets.build.store import Key, Recipe
-from assets.home.folder import Home
+from assets.home import Home
 from assets.home.mlflow_file import ARTIFACTS, EXPERIMENT, NAMED_URI
 from assets.home.settings import SECTIONS, Settings
 from assets.registry.database import EXPERIMENT_TAGS, database_uri
 from ml.parts import RESUME_FILE, Facts
-from ml.runtime.atomic import atomic
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, atomic, log
 
 # The user's own run, which MLflow would log into; and it would upload the current folder's project.
 _UNSET = (

@@ -7,7 +7,7 @@ from typing import Any
 import mlflow
 import pyarrow.compute as pc
 
-from assets.build.graph import Graph
+from assets.build import Graph
 from assets.build.judge import judge_of
 from assets.registry import versions
 from assets.registry.versions import CHAMPION, Version
@@ -18,7 +18,7 @@ from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.evaluation.statistics import Ratio, estimate
 from ml.model_folder import seen_pair_ids
 from ml.responder import Responder
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 _MOST_PAIRS = 1000
 

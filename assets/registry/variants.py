@@ -7,11 +7,9 @@ from pathlib import Path
 
 import mlflow
 
-from assets.build.graph import Graph
+from assets.build import Graph
 from assets.build.store import Key, Output, content_version
-from assets.home.folder import Home
-from assets.home.lists import all_withheld
-from assets.home.mlflow_file import NAMED_URI
+from assets.home import NAMED_URI, Home, all_withheld
 from assets.home.scratch import scratch
 from assets.registry import versions
 from assets.registry.registration import register
@@ -19,9 +17,7 @@ from assets.registry.runs import mlflow_errors, open_run, use_mlflow
 from assets.registry.versions import Origin, Version, registered_as
 from ml.model_folder import derive_model_folder, withholds
 from ml.parts import CHECKPOINTS, Facts
-from ml.runtime.digests import digest_of
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, digest_of, log
 
 RESPONDER = Key("responder")
 

@@ -18,11 +18,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.artifact.models_artifact_repo import ModelsArtifactRepository
 
-from assets.build.store import Output
-from assets.home.folder import Home
-from assets.home.mlflow_file import MODEL
+from assets.build import Output
+from assets.home import MODEL, Home
 from assets.home.scratch import scratch
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 CHAMPION, CHALLENGER = "champion", "challenger"
 
@@ -84,11 +83,8 @@ def _version(stored: ModelVersion, aliases: Iterable[str]) -> Version:
 
 def versions() -> list[Version]:
     """Oldest first."""
-    found, client = (
-        mlflow.search_model_versions(filter_string=f"name = '{MODEL}'"),
-        mlflow.MlflowClient(),
-    )
-    aliases = client.get_registered_model(MODEL).aliases if found else {}
+    found = mlflow.search_model_versions(filter_string=f"name = '{MODEL}'")
+    aliases = mlflow.MlflowClient().get_registered_model(MODEL).aliases if found else {}
     return [
         _version(each, (alias for alias in aliases if str(aliases[alias]) == str(each.version)))
         for each in sorted(found, key=lambda each: int(each.version))

@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from ml.evaluation.statistics import Ratio
 from ml.evaluation.vectors import WordVectors
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 Tokens = list[str]
 

@@ -9,8 +9,7 @@ from ml.data.corpus import Corpus
 from ml.evaluation.judge import Judge
 from ml.evaluation.relevance import SAMPLE, Relevance
 from ml.evaluation.vectors import WordVectors
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, log
 from ml.text.tokens import clean, tokenize
 
 

@@ -9,9 +9,7 @@ from typing import Self
 
 import numpy as np
 
-from ml.runtime.errors import UserError
-from ml.runtime.extras import has_relevance
-from ml.runtime.progress import Progress, log
+from ml.runtime import Progress, UserError, has_relevance, log
 from ml.text.tokens import tokenize, words
 
 ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"

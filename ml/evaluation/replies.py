@@ -4,7 +4,7 @@ import pyarrow as pa
 
 from ml.data.corpus import Corpus
 from ml.responder import Responder
-from ml.runtime.progress import Progress
+from ml.runtime import Progress
 
 _WEIGHTS = pa.map_(pa.string(), pa.float64())
 REPLIES = pa.schema(

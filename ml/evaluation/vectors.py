@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from ml.data.ragged import map_array
 from ml.data.vocabulary import Vocabulary
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.text.tokens import fold, is_word
 
 _MAX_SENTENCES = 2_000_000  # more would cost time and hardly move the vectors

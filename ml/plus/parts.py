@@ -15,9 +15,8 @@ from ml.plus.openings import openings_of
 from ml.plus.system import EditPlus
 from ml.plus.vectors import build_vectors
 from ml.retrieval.prototypes import Prototypes
+from ml.runtime import Progress, UserError, log
 from ml.runtime.devices import choose_device
-from ml.runtime.errors import UserError
-from ml.runtime.progress import Progress, log
 from ml.settings import RetrievalSettings
 from ml.training.examples import ContrastExamples, MatcherExamples
 from ml.training.measures import recall

@@ -19,8 +19,8 @@ from ml.data.ragged import map_array
 from ml.data.vocabulary import Vocabulary
 from ml.models.selector import Selector
 from ml.retrieval.prototypes import stored_pairs
+from ml.runtime import Progress
 from ml.runtime.devices import choose_device, has_bfloat16
-from ml.runtime.progress import Progress
 
 _FILE = "vectors.npy"
 _AT_ONCE = 2048  # pairs encoded

@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from ml.retrieval.engines import Search
 from ml.retrieval.index import Index
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.settings import MiningSettings
 
 QUADRUPLES = pa.schema({"row": pa.int32(), "prototype_row": pa.int32(), "jaccard": pa.float64()})

@@ -14,7 +14,7 @@ from ml.data.corpus import PAIR_COLUMNS, SIDES, Corpus, has_masked_response, reg
 from ml.parts import Facts, PartBuild
 from ml.retrieval.engines import build_index, open_search
 from ml.retrieval.index import Index
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.settings import RetrievalSettings
 from ml.text.phrases import Phrases
 from ml.text.tokens import TOKENIZERS, Tokenizer

@@ -13,8 +13,7 @@ from whoosh import analysis, fields, index, qparser, query, reading, searching
 from ml.data.corpus import SIDES, Side, has_masked_response
 from ml.data.vocabulary import Sentences
 from ml.retrieval.index import Hits
-from ml.runtime.errors import UserError
-from ml.runtime.progress import Progress
+from ml.runtime import Progress, UserError
 from ml.runtime.workers import WORKERS, in_parallel
 from ml.text.tokens import tokenize, words
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ml.parts import PARTS
-from ml.runtime.errors import unknown
+from ml.runtime import unknown
 
 
 @dataclass(frozen=True)

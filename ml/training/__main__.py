@@ -12,8 +12,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any, get_args
 
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, log
 from ml.settings import PRESETS, MethodSettings
 
 SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(MethodSettings) if f.name != "retrieval"}

@@ -12,7 +12,7 @@ from safetensors import safe_open
 from safetensors.torch import save
 from torch import Tensor
 
-from ml.runtime.atomic import atomic
+from ml.runtime import atomic
 from ml.training.steps import Steps
 
 _SECONDS = 30  # between saves within an epoch

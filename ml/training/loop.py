@@ -12,8 +12,8 @@ import torch
 
 from ml.models.network import Network
 from ml.parts import Record
+from ml.runtime import Progress, log
 from ml.runtime.devices import choose_device, keeping_freed_memory
-from ml.runtime.progress import Progress, log
 from ml.settings import TrainingSettings
 from ml.training.checkpoint import Checkpoint, Position
 from ml.training.examples import Batch, Examples

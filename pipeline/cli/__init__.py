@@ -7,11 +7,12 @@ from typing import cast
 
 import typer
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from pipeline.cli import builds, demo, files, models, privacy, ratings, replies, results, servers
 from pipeline.console import err, show_progress
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_FULL = "A file cannot be written: the disk is full. Free space, and run this again."
 
 app = typer.Typer(
     help="Answer a message by finding a similar past exchange and editing its reply to fit.",
@@ -62,8 +63,6 @@ def main() -> None:
     try:
         app()
     except (UserError, OSError) as error:
-        full = "A file cannot be written: the disk is full. Free space, and run this again."
-        err.print(
-            f"error: {full if getattr(error, 'errno', 0) in _NO_ROOM else error}", style="red"
-        )
+        full = getattr(error, "errno", 0) in _NO_ROOM
+        err.print(f"error: {_FULL if full else error}", style="red")
         sys.exit(1)

@@ -1,22 +1,23 @@
 """Building assets, and seeing which need it."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Option
 
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from assets.build import ASSETS, Graph, backfills
+from assets.build.graph import Status
+from assets.build.specs import parse_key
+from assets.home import Home, Request
+from ml.runtime import UserError, log
+from pipeline import run as runner
 from pipeline.cli.options import HomeOption, JsonOption, SetOption, print_json
 from pipeline.console import out
-
-if TYPE_CHECKING:
-    from assets.home.folder import Home
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "red"}
 
 
-def save_overrides(home: "Home", overrides: list[str]) -> None:
+def save_overrides(home: Home, overrides: list[str]) -> None:
     changes = {}
     for override in overrides:
         key, equals, value = map(str.strip, override.partition("="))
@@ -50,10 +51,6 @@ def run(
 
     Example: protoedit run editor --set training.minutes=30
     """
-    from assets.build.specs import parse_key
-    from assets.home.folder import Home
-    from pipeline import run as runner
-
     opened = Home.open(home)
     for asset in assets or ():  # a mistyped name is refused before a setting is saved
         parse_key(asset)
@@ -68,9 +65,6 @@ def refresh(home: HomeOption = None) -> None:
 
     Example: protoedit refresh
     """
-    from assets.home.folder import Home
-    from pipeline import run as runner
-
     runner.refresh(runner.finish_forgetting(Home.open(home)))
 
 
@@ -95,11 +89,6 @@ def backfill(
 
     Example: protoedit backfill cleaned_pairs --from 2024-03 --to 2024-05
     """
-    from assets.build import backfills
-    from assets.build.graph import Graph
-    from assets.home.folder import Home
-    from pipeline import run as runner
-
     graph = Graph(runner.finish_forgetting(Home.open(home)))
     keys = backfills.named(graph, asset, first, last, patterns or ())
     if missing or failed:
@@ -115,11 +104,6 @@ def status(home: HomeOption = None, as_json: JsonOption = False) -> None:
 
     Example: protoedit status --json
     """
-    from assets.build.graph import Graph, Status
-    from assets.build.specs import ASSETS
-    from assets.home.folder import Home
-    from assets.home.lists import Request
-
     graph = Graph(Home.open(home))
     statuses = {asset: graph.asset_status(asset) for asset in ASSETS}
     if Request.unfinished(graph.home):

@@ -4,8 +4,10 @@ from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from assets.home.crawl import add_files, crawl_files
+from assets.home.folder import Home, home_path
+from ml.runtime import UserError, log
+from pipeline import run as runner
 from pipeline.cli.builds import save_overrides
 from pipeline.cli.options import HomeOption, PresetOption, SetOption
 from pipeline.cli.replies import show_reply
@@ -25,10 +27,6 @@ def demo(
 
     Example: protoedit demo --home protoedit-home
     """
-    from assets.home.crawl import add_files, crawl_files
-    from assets.home.folder import Home, home_path
-    from pipeline import run as runner
-
     opened = Home(home_path(home))
     if not opened.settings_file.exists():
         Home.create(opened.path, preset)

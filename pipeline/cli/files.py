@@ -6,10 +6,15 @@ from typing import Annotated, Any
 from typer import Argument, Option
 from typer.core import TyperCommand
 
-from ml.runtime.progress import log
+from assets.build import Graph
+from assets.home import Home
+from assets.home.crawl import add_files
+from assets.home.folder import home_path
+from ml.runtime import log
 from ml.settings import ModelSettings
 from pipeline.cli.options import HomeOption, JsonOption, PresetOption, print_json
 from pipeline.console import out, working
+from pipeline.run import finish_forgetting
 from spark_jobs.settings import ReadOptions
 
 Files = Annotated[list[Path], Argument(help="Files, folders or patterns; plain or compressed.")]
@@ -37,8 +42,6 @@ def init(home: HomeOption = None, preset: PresetOption = "small") -> None:
 
     Example: protoedit init --home support-bot --preset small
     """
-    from assets.home.folder import Home, home_path
-
     made = Home.create(home_path(home), preset)
     log.info(f"Made {made.path}. Next: `protoedit add FILE`, then `protoedit run`.")
 
@@ -62,8 +65,6 @@ def inspect(
 
     Example: protoedit inspect logs.csv --context-column customer --response-column agent
     """
-    from assets.build.graph import Graph
-    from assets.home.folder import Home
     from spark_jobs import inspection
     from spark_jobs.cleaning.rules import Rules
     from spark_jobs.readers import open_files
@@ -118,10 +119,6 @@ def add(
 
     Example: protoedit add 'exports/*.jsonl.gz' --role assistant
     """
-    from assets.home.crawl import add_files
-    from assets.home.folder import Home
-    from pipeline.run import finish_forgetting
-
     opened = finish_forgetting(Home.open(home))
     columns = context_column, response_column, dialogue_column, text_column, speaker_column
     options = ReadOptions(file_format, encoding, *columns, time_column, role, label_column)

@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from assets.build import Graph, Key
+from assets.home import Home
+from ml.runtime import UserError, log
 from pipeline.cli.options import HomeOption, JsonOption, print_json
 from pipeline.console import working
+from pipeline.run import finish_forgetting
 
 if TYPE_CHECKING:
-    from assets.build.graph import Graph
     from assets.registry.versions import Version
 
 VersionArgument = Annotated[str, Argument(help="A number or an alias.")]
@@ -76,10 +77,8 @@ def promote(version: VersionArgument, home: HomeOption = None) -> None:
 
     Example: protoedit models promote challenger
     """
-    from assets.home.folder import Home
     from assets.registry import champion, versions
     from assets.registry.variants import within_lists
-    from pipeline.run import finish_forgetting
 
     if opened := Home.find(home):
         finish_forgetting(opened)
@@ -99,17 +98,12 @@ def compare(version: VersionArgument = "challenger", home: HomeOption = None) ->
 
     Example: protoedit models compare 3
     """
-    from assets.build.graph import Graph
-    from assets.home.folder import Home
-    from pipeline.run import finish_forgetting
-
     with (opened := finish_forgetting(Home.open(home))).writing(), _registry(home):
         _compare(Graph(opened), _own(version))
     list_(home)
 
 
-def _compare(graph: "Graph", version: "Version") -> None:
-    from assets.build.store import Key
+def _compare(graph: Graph, version: "Version") -> None:
     from assets.registry.scores import score_beside_champion
 
     if graph.unbuilt([Key("corpus")]):
@@ -125,8 +119,6 @@ def checkpoints(home: HomeOption = None, as_json: JsonOption = False) -> None:
 
     Example: protoedit models checkpoints
     """
-    from assets.build.graph import Graph
-    from assets.home.folder import Home
     from assets.registry import variants
 
     graph = Graph(Home.open(home))
@@ -149,10 +141,7 @@ def register(home: HomeOption = None, editor: Epoch = None, matcher: Epoch = Non
 
     Example: protoedit models register --editor 2
     """
-    from assets.build.graph import Graph
-    from assets.home.folder import Home
     from assets.registry.variants import register_checkpoints
-    from pipeline.run import finish_forgetting
 
     epochs = {name: n for name, n in (("editor", editor), ("matcher", matcher)) if n is not None}
     with (opened := finish_forgetting(Home.open(home))).writing(), _registry(home):

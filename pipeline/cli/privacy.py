@@ -4,6 +4,9 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from assets.home import Home
+from assets.home.lists import Request, hashed
+from pipeline import run
 from pipeline.cli.options import HomeOption, JsonOption, print_json
 from pipeline.console import out
 
@@ -37,15 +40,11 @@ def forget(
 
     Example: protoedit forget --phrase "12 Elm Street" --delete-versions
     """
-    from assets.home.folder import Home
-    from assets.home.lists import Request, hashed
-
     opened, typed = Home.open(home), phrases or []
     request = Request(pair_ids or [], dialogues or [], file, hashed(opened, typed), delete_versions)
     if not dry_run:  # before anything slow, so that no interruption loses it
         request.save(opened)
     from assets.privacy import forget
-    from pipeline import run
 
     with opened.writing():
         if not dry_run:

@@ -5,9 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ml.runtime.progress import log
+from assets.build import Graph, Key
+from assets.home import Home
+from ml.runtime import log
+from pipeline import run as runner
 from pipeline.cli.options import HomeOption
 from pipeline.console import working
+from pipeline.run import finish_forgetting
 
 
 def export(
@@ -27,10 +31,7 @@ def export(
 
     Example: protoedit rate export sheets --kind fluency --raters 3 --contexts 200
     """
-    from assets.build.graph import Graph
-    from assets.home.folder import Home
     from assets.sheets import export_sheets
-    from pipeline.run import finish_forgetting
 
     with working("writing sheets"):
         rows = export_sheets(
@@ -47,11 +48,7 @@ def import_(
 
     Example: protoedit rate import sheets/*.xlsx
     """
-    from assets.build.graph import Graph
-    from assets.build.store import Key
-    from assets.home.folder import Home
     from assets.sheets import import_sheets
-    from pipeline import run as runner
 
     opened = runner.finish_forgetting(Home.open(home))
     # Hidden files, and the lock files of open workbooks, are no sheets.

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 from rich.text import Text
 from typer import Argument, Option
 
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from assets.build import Graph
+from assets.home import Home, all_withheld
+from ml.runtime import UserError, log
 from ml.systems import PLUS, SYSTEMS, system_named
 from pipeline.cli.options import ConfidenceOption, HomeOption, JsonOption, print_json
 from pipeline.console import out
@@ -111,9 +112,6 @@ def search(
 
     Example: protoedit search '"star wars" NOT response:yes'
     """
-    from assets.build.graph import Graph
-    from assets.home.folder import Home
-    from assets.home.lists import all_withheld
     from ml.retrieval.whoosh_index import WhooshIndex
 
     graph = Graph(Home.open(home))

@@ -5,8 +5,10 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from assets.build import Graph, Key
+from assets.home import Home
+from assets.home.folder import home_path
+from ml.runtime import UserError, log
 from pipeline.cli.options import HomeOption, JsonOption, print_json
 from pipeline.console import working
 
@@ -21,8 +23,6 @@ def export(
     Example: protoedit export model ./support-model
     """
     from assets import exports
-    from assets.build.graph import Graph
-    from assets.home.folder import Home
 
     with working(f"exporting {asset}"):
         exports.export(Graph(Home.open(home)), asset, path)
@@ -40,9 +40,6 @@ def report(
 
     Example: protoedit report --format html > report.html
     """
-    from assets.build.graph import Graph
-    from assets.home.folder import Home
-
     folder = Graph(Home.open(home)).latest("report").folder
     file = folder / f"report.{'json' if as_json else file_format}"
     if not file.exists():
@@ -71,9 +68,6 @@ def score(
 
     Example: protoedit score --replies mine.txt --references true.txt --vectors glove.txt
     """
-    from assets.build.graph import Graph
-    from assets.build.store import Key
-    from assets.home.folder import Home, home_path
     from ml.data.corpus import Corpus
     from ml.evaluation.outside import read_aligned, score_sentences
     from ml.evaluation.vectors import WordVectors

@@ -4,6 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
+from assets.home import Home
 from pipeline.cli.options import ConfidenceOption, HomeOption
 
 Port = Annotated[
@@ -16,7 +17,6 @@ def ui(home: HomeOption = None, port: Port = None, mlflow_port: Port = None) -> 
 
     Example: protoedit ui --port 3000 --mlflow-port 5000
     """
-    from assets.home.folder import Home
     from pipeline.ui import run_servers
 
     run_servers(Home.open(home), port, mlflow_port)

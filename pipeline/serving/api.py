@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from starlette.exceptions import HTTPException as AnyHTTPException
 
 from ml.responder import MAX_CONTEXT_CHARACTERS, Reply
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.text.diff import word_diff
 from pipeline.serving.batcher import Batcher, Busy, Wish
 from pipeline.serving.follower import Follower

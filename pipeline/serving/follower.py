@@ -5,11 +5,10 @@ import time
 from pathlib import Path
 from typing import NamedTuple
 
-from assets.home.folder import Home
-from assets.home.lists import all_withheld
+from assets.home import Home, all_withheld
 from assets.responders import is_registered, open_responder
 from ml.responder import Responder
-from ml.runtime.progress import log
+from ml.runtime import log
 from ml.text.phrases import Phrases
 
 _POLL_SECONDS = 1

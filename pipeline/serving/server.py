@@ -6,7 +6,7 @@ from pathlib import Path
 import uvicorn
 from starlette.middleware.trustedhost import TrustedHostMiddleware
 
-from ml.runtime.progress import log
+from ml.runtime import log
 from pipeline.console import working
 from pipeline.ports import listen
 from pipeline.serving.api import make_app

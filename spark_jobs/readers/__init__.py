@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, log
 from spark_jobs.file_names import expand, holds_responses, partner_of
 from spark_jobs.readers.dialogues import Roles, pairs_of_dialogue
 from spark_jobs.readers.formats import FORMATS, format_of

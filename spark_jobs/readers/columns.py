@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers.marks import Rule, holds_marks, rule_for
 from spark_jobs.readers.ordering import names_an_order
 from spark_jobs.readers.source import Source

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice, tee
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers.columns import Header
 from spark_jobs.readers.shapes import Item
 from spark_jobs.readers.source import MAX_LINE, Source

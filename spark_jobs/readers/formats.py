@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from ml.runtime.errors import UserError, unknown
+from ml.runtime import UserError, unknown
 from spark_jobs.readers import delimited, json_document, json_lines, parquet, plain_text, workbook
 from spark_jobs.readers.messages import Pairing
 from spark_jobs.readers.platforms import (

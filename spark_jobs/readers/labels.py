@@ -1,6 +1,6 @@
 """A column of labels, which may say whether each reply is a true one, or may be a class."""
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers.marks import truth
 from spark_jobs.readers.source import Source
 

@@ -7,7 +7,7 @@ from functools import lru_cache, partial
 from itertools import starmap
 from typing import Any
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers.fields import text_of
 from spark_jobs.readers.shapes import AUTOMATIC, BAD, BOT, DRAFT, EVENT, NOTE
 

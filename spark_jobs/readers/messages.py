@@ -8,7 +8,7 @@ from contextlib import closing
 from itertools import groupby
 from typing import Any, Literal
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers.dialogues import Roles, pairs_of
 from spark_jobs.readers.ordering import Ordering
 from spark_jobs.readers.shapes import AUTOMATIC, BOT, Message, Row, Turn

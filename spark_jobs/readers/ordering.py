@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers.fields import text_of
 from spark_jobs.readers.source import Source
 from spark_jobs.readers.times import moments

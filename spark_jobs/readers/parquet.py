@@ -8,7 +8,7 @@ from uuid import UUID
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers.columns import Header
 from spark_jobs.readers.records import Records
 from spark_jobs.readers.shapes import Item

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import zip_longest
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.file_names import holds_responses
 from spark_jobs.readers import delimited
 from spark_jobs.readers.records import END_OF_MESSAGE, END_OF_TURN

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 from typing import Any
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers import instructions, marks
 from spark_jobs.readers.columns import Header, Layout
 from spark_jobs.readers.fields import content_of, label, text_of

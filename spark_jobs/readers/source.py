@@ -13,7 +13,7 @@ from typing import IO, Literal
 
 from xopen import xopen
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.settings import ReadOptions
 
 MAX_LINE = 10_000_000  # characters in a line, a field, or a record of a JSON document

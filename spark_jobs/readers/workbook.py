@@ -7,8 +7,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any
 
-from ml.runtime.errors import UserError
-from ml.runtime.progress import log
+from ml.runtime import UserError, log
 from spark_jobs.readers.columns import Header
 from spark_jobs.readers.shapes import Item
 from spark_jobs.readers.source import Source

@@ -7,11 +7,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from assets.build.context import Build
-from assets.build.graph import Graph
-from assets.build.store import Key
+from assets.build import Build, Graph, Key
 from assets.defs import checks
-from assets.home.folder import Home
+from assets.home import Home
 from ml.data.corpus import PAIR_COLUMNS, Corpus
 from ml.retrieval.engines import build_index
 from ml.retrieval.whoosh_index import WhooshIndex

@@ -1,12 +1,11 @@
 import pytest
 
-from assets.build.graph import Graph
-from assets.build.specs import ASSETS
+from assets.build import ASSETS, Graph
 from assets.build.store import Key, Output, Recipe, Store
+from assets.home import Home
 from assets.home.crawl import add_files, crawl_files
-from assets.home.folder import Home
 from assets.home.settings import assign
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.settings import ReadOptions
 from tests import made_up
 

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from assets.build.store import Store
-from assets.home.folder import Home
+from assets.home import Home
 
 MESSAGE = "Who sells owls near Lima?"
 

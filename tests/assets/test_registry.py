@@ -8,8 +8,8 @@ import pytest
 from alembic import command
 from mlflow.store.db.utils import _get_alembic_config
 
-from assets.build.graph import Graph
-from assets.home.folder import Home
+from assets.build import Graph
+from assets.home import Home
 from assets.registry import versions as registry
 from assets.registry.runs import use_mlflow
 from assets.registry.variants import register_checkpoints

@@ -3,9 +3,9 @@ import tomllib
 
 import pytest
 
-from assets.home.folder import Home
+from assets.home import Home
 from assets.home.settings import KEYS, SECTIONS, assign, parse_settings, template
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.settings import PRESETS
 
 

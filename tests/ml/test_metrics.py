@@ -10,7 +10,7 @@ from ml.evaluation import formulas
 from ml.evaluation.controls import most_generic
 from ml.evaluation.outside import read_aligned, score_sentences
 from ml.evaluation.vectors import WordVectors
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.text.tokens import tokenize
 
 FOLDER = Path(__file__).with_name("oracle")

@@ -10,7 +10,7 @@ from ml.evaluation.rating.key import draw_key
 from ml.evaluation.rating.scales import SCALES
 from ml.evaluation.rating.sheets import write_sheet
 from ml.evaluation.rating.summary import add_ratings, current_rounds
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 ITEMS = {
     item: {"kind": "fluency", "shown": ["Well?", reply]}

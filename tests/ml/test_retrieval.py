@@ -12,7 +12,7 @@ from ml.retrieval import bm25, kernel, postings
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
 from ml.retrieval.whoosh_index import WhooshIndex
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.settings import MiningSettings
 from ml.text.tokens import tokenize
 

@@ -11,8 +11,8 @@ from ml.models.cvae import CVAE
 from ml.models.matcher import Matcher
 from ml.models.network import Loss, Network, Pairs
 from ml.models.seq2seq import Seq2Seq
+from ml.runtime import UserError
 from ml.runtime.devices import choose_device
-from ml.runtime.errors import UserError
 from ml.settings import ModelSettings, TrainingSettings
 from ml.training.checkpoint import Position
 from ml.training.examples import EditorExamples, MatcherExamples, PairExamples, buckets

@@ -4,12 +4,12 @@ import re
 import dagster as dg
 import pytest
 
+from assets.build import Graph
 from assets.build.backfills import named, wanting
-from assets.build.graph import Graph
 from assets.build.store import Key, Store
 from assets.history import open_instance
-from assets.home.folder import Home
-from ml.runtime.errors import UserError
+from assets.home import Home
+from ml.runtime import UserError
 from tests import made_up
 from tests.processes import BIN, running
 

@@ -5,10 +5,9 @@ from functools import partial
 
 import mlflow
 
-from assets.build.graph import Graph
-from assets.build.specs import TRAINED
+from assets.build import TRAINED, Graph
 from assets.build.store import Key, Store
-from assets.home.folder import Home
+from assets.home import Home
 from assets.registry.runs import use_mlflow
 from assets.registry.variants import register_checkpoints
 from ml.model_folder import withholds

@@ -9,9 +9,9 @@ import mlflow
 import pyarrow.parquet as pq
 import pytest
 
-from assets.build.specs import ASSETS
+from assets.build import ASSETS
 from assets.build.store import Store
-from assets.home.folder import Home
+from assets.home import Home
 from ml.evaluation.metrics import COMPARED
 from ml.evaluation.report.tables import short
 from ml.text.tokens import tokenize

@@ -13,9 +13,9 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
-from assets.build.graph import Graph
+from assets.build import Graph
 from assets.build.store import Key, Store
-from assets.home.folder import Home
+from assets.home import Home
 from assets.home.settings import assign
 from ml.data.corpus import Corpus
 from ml.evaluation.metrics import COMPARED

@@ -6,14 +6,13 @@ import dagster as dg
 import mlflow
 import pytest
 
-from assets.build.graph import Graph
-from assets.build.specs import ASSETS
+from assets.build import ASSETS, Graph
 from assets.build.store import Store
 from assets.defs.resources import HomeResource
 from assets.history import SOURCES, open_instance
-from assets.home.folder import Home
+from assets.home import Home
 from assets.home.settings import assign
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from pipeline.definitions import defs
 from tests.environment import ENVIRONMENT
 

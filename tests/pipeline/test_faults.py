@@ -9,10 +9,10 @@ import dagster as dg
 import mlflow
 import pytest
 
-from assets.build.graph import Graph
+from assets.build import Graph
 from assets.build.store import Key, Store
 from assets.history import open_instance
-from assets.home.folder import Home
+from assets.home import Home
 from tests.processes import BIN, eventually, kill, running
 
 TRAIN = BIN / "protoedit", "run", "editor", "--home"

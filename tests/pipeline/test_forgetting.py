@@ -12,7 +12,7 @@ import requests
 
 import ml
 from assets.build.store import Store
-from assets.home.folder import Home
+from assets.home import Home
 from assets.registry import versions as registry
 from ml.data.corpus import Corpus
 from ml.text.tokens import MASKS

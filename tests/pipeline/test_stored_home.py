@@ -6,7 +6,7 @@ from functools import partial
 import mlflow
 
 from assets.build.store import Store
-from assets.home.folder import Home
+from assets.home import Home
 from ml.data.corpus import Corpus
 from tests import made_up
 from tests.stored.make import ASKED, FORGOTTEN, talks, unpack

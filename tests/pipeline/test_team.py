@@ -12,7 +12,7 @@ import pytest
 import requests
 
 from assets.build.store import Store
-from assets.home.folder import Home
+from assets.home import Home
 from ml.data.corpus import Corpus
 from ml.model_folder import seen_pair_ids
 from tests import made_up

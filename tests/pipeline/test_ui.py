@@ -10,13 +10,12 @@ import psutil
 import pytest
 import requests
 
-from assets.build.graph import Graph
-from assets.build.specs import ASSETS
+from assets.build import ASSETS, Graph
 from assets.build.store import Key, Store
 from assets.defs.resources import HomeResource
 from assets.history import SOURCES, open_instance
+from assets.home import Home
 from assets.home.crawl import crawl_files, unsettled_files
-from assets.home.folder import Home
 from pipeline import automation
 from pipeline.definitions import defs
 from tests import made_up

@@ -10,7 +10,7 @@ import pyarrow.parquet as pq
 import pyspark
 
 from assets.build.store import Key, Store
-from assets.home.folder import Home
+from assets.home import Home
 from tests.processes import BIN, addresses, eventually, free_port, is_listening, kill, running
 
 SPARK = Path(pyspark.__file__).parent

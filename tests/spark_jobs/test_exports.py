@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import xopen
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.text.phrases import Phrases
 from spark_jobs import inspection
 from spark_jobs.cleaning.rules import Rules

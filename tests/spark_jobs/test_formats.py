@@ -19,7 +19,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from xopen import xopen
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs import inspection
 from spark_jobs.cleaning.rules import Rules
 from spark_jobs.readers import open_files

@@ -2,6 +2,7 @@ import os
 from itertools import count, pairwise
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
@@ -10,16 +11,17 @@ from hypothesis import strategies as st
 from ml.data.corpus import SPLITS, Corpus
 from ml.retrieval.engines import build_index
 from ml.retrieval.mining import mine
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.settings import MiningSettings, RetrievalSettings
 from spark_jobs import java
 from spark_jobs.cleaning.job import STRETCH, clean, stage
-from spark_jobs.cleaning.rules import Rules
+from spark_jobs.cleaning.rules import Rules, pair_id_of
+from spark_jobs.held_out import held_out, held_out_shares
 from spark_jobs.mining import build_quadruples
 from spark_jobs.readers import PairFile
 from spark_jobs.session import spark_session, stop_spark
 from spark_jobs.settings import CorpusSettings, ReadOptions, SparkSettings
-from spark_jobs.splitting import build_corpus, held_out_shares
+from spark_jobs.splitting import build_corpus
 from tests import made_up
 
 SHARES = CorpusSettings(validation=0.25, test=0.25)
@@ -53,8 +55,7 @@ def corpus_of(spark, tmp_path):
 
     def build(*folders, earlier=None, shares=SHARES):
         parts = [part for folder in folders for part in folder.iterdir()]
-        place, before = tmp_path / f"corpus{next(names)}", earlier and earlier.path
-        return build_corpus(spark, parts, 10_000, shares, place, before)
+        return build_corpus(spark, parts, shares, tmp_path / f"corpus{next(names)}", earlier)
 
     return build
 
@@ -133,6 +134,29 @@ def test_long_dialogues_split_in_stretches_and_lone_pairs_by_context(cleaned):
 def test_a_corpus_too_small_to_split(cleaned, corpus_of, rows):
     with pytest.raises(UserError, match=r"too small to split.*Add more conversations"):
         corpus_of(cleaned(rows))
+
+
+def ranks_of(talks, before=None, shares=SHARES):
+    """Of each pair. A talk is a list of numbers, which stand for pairs."""
+    said = [(label, pair_id_of(str(n), "")) for label, talk in enumerate(talks) for n in talk]
+    labels, ids = zip(*said, strict=True)
+    copies = pa.table({"pair_id": ids, "stretch": labels, "place": range(len(ids))})
+    earlier = before and pa.table(
+        {"pair_id": [*before], "split": [SPLITS[r] for r in before.values()]}
+    )
+    found = held_out(copies, earlier, shares).to_pydict()
+    return dict.fromkeys(ids, 0) | dict(zip(found["pair_id"], found["rank"], strict=True))
+
+
+TALKS = st.lists(st.lists(st.integers(0, 200), min_size=1, max_size=4), min_size=1, max_size=40)
+
+
+@given(TALKS, TALKS)
+def test_no_data_moves_a_pair_away_from_training_and_the_same_data_moves_none(talks, others):
+    before = ranks_of(talks)
+    assert ranks_of(talks, before, CorpusSettings(validation=0.4, test=0.4)) == before
+    after = ranks_of([*others, *talks], before)
+    assert all(after[pair] <= rank for pair, rank in before.items())
 
 
 @given(st.integers(0, 10**8), st.integers(0, 10**8))

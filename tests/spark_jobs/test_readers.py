@@ -11,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs import inspection
 from spark_jobs.cleaning.rules import Rules
 from spark_jobs.readers import PairFile

@@ -9,7 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from ml.evaluation.rating.scales import scale_named
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from ml.text.spelling import learn_casing, write
 from ml.text.tokens import tokenize
 

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
-from ml.runtime.errors import unknown
+from ml.runtime import unknown
 
 
 @dataclass(frozen=True)

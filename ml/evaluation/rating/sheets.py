@@ -8,7 +8,7 @@ from xlsxwriter import Workbook
 
 from ml.evaluation.rating.key import ITEM
 from ml.evaluation.rating.scales import SCALES, Scale
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 
 Items = Mapping[str, Mapping[str, Any]]  # an item → one of its rows in the key
 

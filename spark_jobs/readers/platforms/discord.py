@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers import delimited
 from spark_jobs.readers.fields import field, label, listed, text
 from spark_jobs.readers.platforms.export import Addressing, records

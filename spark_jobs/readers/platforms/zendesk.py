@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from ml.runtime.errors import UserError
+from ml.runtime import UserError
 from spark_jobs.readers import marks
 from spark_jobs.readers.fields import label, listed, text
 from spark_jobs.readers.platforms.export import records
