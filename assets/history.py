@@ -49,10 +49,11 @@ def fail_killed_runs(instance: dg.DagsterInstance, tags: dict[str, str] | None =
 
 
 def upstream(asset: str) -> list[str]:
-    """As the lineage shows it."""
+    """As the lineage shows it. A backfill of files reaches other partitions only by an edge."""
     spec = ASSETS[asset]
     read = {*spec.sources, "settings" if spec.settings else ""}
-    return [*spec.inputs, *(name for name in SOURCES if name in read)]
+    files = [FILES] if asset in PARTITIONS and asset != FILES else []
+    return [*files, *spec.inputs, *(name for name in SOURCES if name in read)]
 
 
 def metadata(home: Home, output: Output) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ml.data.corpus import SIDES
 from ml.manifest import Manifest, write_manifest
 from ml.parts import CHECKPOINTS, PARTS, PartBuild
 from ml.retrieval.engines import PAIR_IDS, WHOOSH_FOLDER
@@ -16,7 +17,8 @@ from ml.text.tokens import TOKENIZER
 
 _TRAINED_ON = "trained_on.parquet"  # in a folder that was derived from another
 # Inside the parts: Whoosh's pickles, the encoded corpus with its held-out pairs, and litter.
-_LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, "contexts.*", "responses.*", ".*")
+_ENCODED = (f"{side}s.{array}.npy" for side in SIDES for array in ("values", "offsets"))
+_LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, *_ENCODED, ".*")
 
 
 def write_model_folder(

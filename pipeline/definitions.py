@@ -11,7 +11,7 @@ defs = dg.Definitions(
     assets=[*sources, *DEFINITIONS],
     asset_checks=[up_to_date],
     jobs=[
-        *map(jobs.job_named, ("refresh", "retrain", "compare")),
+        *map(jobs.job_named, jobs.JOBS),
         automation.finish_forgetting,
         dg.define_asset_job("clean_files", ["cleaned_pairs"], description="Backfills of files."),
         dg.define_asset_job("answer_tests", ["replies"], description="Backfills of systems."),

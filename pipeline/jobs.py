@@ -13,6 +13,7 @@ from dagster._core.events import AssetMaterializationPlannedData
 
 from assets import history
 from assets.build import ASSETS, FILES, INDEXES, Graph, Key, Output
+from assets.build.specs import UNTRAINED
 from assets.defs import data, evaluation, models, report  # noqa: F401 (they fill STEPS)
 from assets.defs.factory import STEPS
 from assets.defs.resources import HomeResource
@@ -23,8 +24,9 @@ from pipeline.console import working
 from spark_jobs.session import stop_spark
 
 # What each is for, and what it asks for unless its launchpad says otherwise: assets, and flags.
-_JOBS: dict[str, tuple[str, Sequence[str], Sequence[str]]] = {
+JOBS: dict[str, tuple[str, Sequence[str], Sequence[str]]] = {
     "refresh": ("Brings changed files into the replies, with the same weights.", INDEXES, ()),
+    "forget": ("What `protoedit forget` rebuilds.", UNTRAINED, ()),
     "retrain": ("Builds what is stale. New weights become the challenger.", (), ()),
     "compare": ("As retrain, with the baselines and ablations.", (), ("--all", "--ablations")),
 }
@@ -132,7 +134,7 @@ def new_prototypes(context: dg.OpExecutionContext) -> None:
 
 @cache
 def job_named(name: str) -> dg.JobDefinition:
-    about, assets, flags = _JOBS[name]
+    about, assets, flags = JOBS[name]
 
     @dg.job(
         name=name,
@@ -147,6 +149,6 @@ def job_named(name: str) -> dg.JobDefinition:
             after = [steps[each] for each in ASSETS[asset].inputs]
             steps[asset] = step(after) if after else step()
         if assets:
-            new_prototypes([*steps.values()])
+            new_prototypes.tag({"dagster/priority": "1"})([*map(steps.get, INDEXES)])
 
     return job

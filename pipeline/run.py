@@ -32,12 +32,12 @@ def run(
         _launch(home, "compare" if flags else "retrain", {key.asset for key in plan}, work)
 
 
-def refresh(home: Home) -> None:
-    """Bring new data to the replies without training."""
+def refresh(home: Home, also: Sequence[str] = ()) -> None:
+    """Bring new data to the replies without training. `forget` has it `also` build more."""
     with home.writing():
-        graph = Graph(home)
-        stale = {key.asset for key in graph.plan(graph.select(INDEXES))}
-        _launch(home, "refresh", stale | {"new_prototypes"}, {})
+        graph, assets = Graph(home), [*INDEXES, *also]
+        steps = {"new_prototypes", *(key.asset for key in graph.plan(graph.select(assets)))}
+        _launch(home, "forget" if also else "refresh", steps, {"assets": assets})
         log.info("The prototypes are up to date.")
 
 
@@ -66,6 +66,7 @@ def _launch(home: Home, name: str, steps: set[str], work: dict[str, Any]) -> Non
         import dagster as dg
         from dagster._core import remote_origin as origins
         from dagster._core.execution.api import create_execution_plan, execute_run
+        from sqlalchemy.exc import OperationalError
 
         from assets.history import fail_killed_runs, open_instance
 
@@ -89,3 +90,6 @@ def _launch(home: Home, name: str, steps: set[str], work: dict[str, Any]) -> Non
         except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
             log.info("Stopped. What was built is kept, and `protoedit run` carries on from there.")
             raise KeyboardInterrupt from None
+        except OperationalError as error:
+            cause = f"Dagster's history cannot be written: {error.orig}. Check the free disk space."
+            raise UserError(cause) from error

@@ -37,7 +37,7 @@ def protoedit(users_folder):
     def run(*arguments, stdin="", fails=False, env=None):
         arguments = [*map(str, arguments)]
         environment = ENVIRONMENT | (env or {})
-        if (env or {}).keys() - {"MLFLOW_TRACKING_URI", "PROTOEDIT_HOME", "JAVA_HOME"}:
+        if (env or {}).keys() - {"MLFLOW_TRACKING_URI", "PROTOEDIT_HOME", "JAVA_HOME", "TMPDIR"}:
             options = {
                 "capture_output": True,
                 "text": True,

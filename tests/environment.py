@@ -5,5 +5,8 @@ import os
 for name in ("PROTOEDIT_HOME", "MLFLOW_TRACKING_URI", "DAGSTER_HOME"):
     os.environ.pop(name, None)  # tests never touch a developer's own home or server
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ["SPARK_SUBMIT_OPTS"] = "-XX:TieredStopAtLevel=1"  # short jobs never repay more compiling
+os.environ["SPARK_SUBMIT_OPTS"] = (  # short jobs never repay more compiling, checking or threads
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
+    "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
+)
 ENVIRONMENT = dict(os.environ)  # MLflow writes its tracking URI into the live one

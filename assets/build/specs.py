@@ -10,6 +10,7 @@ from ml.systems import SYSTEMS
 
 FILES = "cleaned_pairs"  # the asset with a partition for each crawl file
 INDEXES = ("response_index", "context_index")  # what a refresh builds, with what is upstream
+UNTRAINED = (*INDEXES, "quadruples", "vocabulary", "search_index")  # what `forget` rebuilds
 FIXED_PARTITIONS = {
     "ablations": [name for name, part in PARTS.items() if part.asset == "ablations"],
     "replies": list(SYSTEMS),

@@ -5,6 +5,7 @@ from itertools import chain, zip_longest
 from typing import NamedTuple, Protocol
 
 from assets.build import FILES, Graph, Key
+from assets.build.specs import UNTRAINED
 from assets.history import open_instance
 from assets.home import NAMED_URI, Forgotten, Home, Request
 from assets.privacy import matches, traces
@@ -14,16 +15,13 @@ from assets.registry.runs import mlflow_errors, use_mlflow
 from ml.runtime import log
 from ml.text.phrases import Phrases
 
-# Those that need no training. Each is rebuilt if the home has it.
-_REBUILT = ("corpus", "response_index", "context_index", "quadruples", "vocabulary", "search_index")
-
 
 class Builder(Protocol):
     """How Dagster's runs are started, which is for `pipeline` to know."""
 
     def run(self, home: Home, assets: Sequence[str]) -> None: ...
 
-    def refresh(self, home: Home) -> None: ...
+    def refresh(self, home: Home, also: Sequence[str]) -> None: ...
 
 
 class Outcome(NamedTuple):
@@ -74,10 +72,8 @@ def forget(
         try:
             # 4. Rebuild what needs no training, and give the titled versions the new prototypes.
             has = Graph(home).output
-            if has(Key("responder")):
-                builder.refresh(home)
-            if built := [asset for asset in _REBUILT if has(Key(asset))]:
-                builder.run(home, built)
+            if built := [asset for asset in ("corpus", *UNTRAINED) if has(Key(asset))]:
+                (builder.refresh if has(Key("responder")) else builder.run)(home, built)
         finally:
             # 5. Remove it from where no rebuild reaches, even if one failed.
             removed = traces.purge_outputs(Graph(home))

@@ -23,6 +23,7 @@ from ml.settings import MiningSettings, RetrievalSettings
 from ml.systems import SYSTEMS
 from ml.text.phrases import Phrases
 from tests import made_up
+from tests.processes import eventually, running
 
 RETRIEVING = [n for n, each in SYSTEMS.items() if each.family != "generates" and not each.ablates]
 THINGS = made_up.THINGS.split()
@@ -199,3 +200,14 @@ def test_prototypes_in_several_batches(trained, responder, tmp_path, monkeypatch
     batched, asked = prototypes.Prototypes(tmp_path, RetrievalSettings()), ["tea oslo", "?", "who"]
     assert len(batched.pairs.to_batches()) == 6
     assert batched.find(asked, 50) == responder.model.prototypes.find(asked, 50)
+
+
+def test_training_that_was_killed_goes_on_where_it_stopped(trained, tmp_path):
+    files = trained[1].path, trained[0] / "quadruples.parquet", tmp_path / "model", "--preset=tiny"
+    arguments = *files, "--training.steps=30"
+    with running(sys.executable, "-c", BARE, *arguments):
+        eventually(lambda: [*tmp_path.glob("*/*/.selector/checkpoint.safetensors")], every=0.005)
+    said = train(*arguments).stderr
+    assert ("editor" in said, "selector: resuming at step" in said) == (False, True)
+    assert [*tmp_path.iterdir()] == [tmp_path / "model"]
+    assert ml.Responder.load(tmp_path / "model").reply("Who sells tea?").system == "edit-plus"

@@ -14,7 +14,7 @@ from ml.retrieval.mining import mine
 from ml.retrieval.whoosh_index import WhooshIndex
 from ml.runtime import UserError
 from ml.settings import MiningSettings
-from ml.text.tokens import tokenize
+from ml.text.tokens import tokenize, words
 
 token = st.sampled_from(["a", "is", "it", "you", "茶", "not", "?", ".", *map(str, range(40))])
 sentence = st.lists(token, min_size=1, max_size=35).map(" ".join)
@@ -159,11 +159,16 @@ def small_whoosh(tmp_path_factory):
     )
 )
 def test_any_query_is_answered_or_refused(small_whoosh, parts):
+    query, documents = "".join(parts), {"0": {"a", "b"}, "1": {"b", "c"}}
+    asked = {*words(tokenize(query))}
+    holding = {id_ for id_, has in documents.items() if asked and asked <= has}
+    assert {pair.pair_id for pair in small_whoosh.find(query, 5, plain=True)} == holding
     try:
-        found = small_whoosh.find("".join(parts), 5)
+        found = {pair.pair_id for pair in small_whoosh.find(query, 5)}
     except UserError:
-        found = []
-    assert {pair.pair_id for pair in found} <= {"0", "1"}
+        assert {" OR ", " NOT ", " AND "} & {*parts}
+    else:
+        assert found == holding or not {*parts} <= {*"ab ?"}  # the rest is syntax
 
 
 @given(st.lists(sentence, min_size=2, max_size=25), sentence, st.sampled_from([0.7, 1.0]))

@@ -155,20 +155,21 @@ def test_contexts_and_responses_that_share_no_word_have_no_unk(encoded):
     assert max(encoded.contexts.values.max(), encoded.responses.values.max()) < len(tokens)
 
 
-def test_the_fastest_steps_of_this_machine_learn_as_plain_ones_on_a_cpu_do(encoded):
+def test_steps_in_bfloat16_and_as_graphs_learn_as_plain_ones_do(encoded):
     examples, losses = PairExamples(encoded.contexts, encoded.responses, range(12)), []
     fastest = (GraphedSteps, "cuda") if torch.cuda.is_available() else (Steps, "cpu")
     for (kind, device), plain in ((Steps, "cpu"), True), (fastest, False):
         torch.manual_seed(0)
         network = Seq2Seq(len(encoded.vocabulary), ModelSettings(embedding=16, hidden=16))
         steps, rng = kind(network, torch.device(device)), np.random.default_rng(0)
-        steps.mixed &= not plain
+        steps.mixed = not plain  # emulated, where the hardware lacks it
         for rate in (0.02,) * 10 + (0.002,) * 10:
             steps.rate.fill_(rate)
             for batch in examples.batches(4, rng):
                 steps.take(batch)
             losses.append(steps.tally.take("training")["training_loss"])
     assert losses[20:] == pytest.approx(losses[:20], abs=0.05)
+    assert losses[20:] != losses[:20]
     assert losses[-1] < losses[0] / 2
 
 

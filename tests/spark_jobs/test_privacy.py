@@ -1,4 +1,5 @@
 import json
+import re
 
 import pyarrow as pa
 import pytest
@@ -224,8 +225,12 @@ def test_any_card_number_is_masked(start):
     )
 )
 def test_any_text_is_cleaned_and_masking_takes_only_details(text):
-    masked = mask(strip_markup(text))
-    assert masked == strip_markup(text) or any(each in masked for each in MASKS)
+    """What stands between the masks is the text's own, and each mask took digits or an address."""
+    plain = f"so {strip_markup(text)} then 415-555-0123 and so on"
+    kept = re.split("|".join(MASKS), mask(plain))
+    taken = re.fullmatch("(.+?)".join(map(re.escape, kept)), plain)
+    assert (kept[0][:3], kept[-1]) == ("so ", " and so on")
+    assert all(re.search(r"\d.*\d|@|::", each) for each in taken.groups())
 
 
 @pytest.mark.parametrize(

@@ -171,3 +171,10 @@ def test_every_dropped_pair_has_a_reason(tmp_path):
     found = {key: found[key] for key in ("format", "pairs", "kept", "dropped")}
     dropped = {"empty": 1, "too_long": 2, "malformed": 1}
     assert found == {"format": "tsv", "pairs": 6, "kept": 2, "dropped": dropped}
+
+
+def test_an_unclear_flag_is_named_in_parquet_too(tmp_path):
+    table = pa.table({"context": ["a"], "response": ["b"], "private": ["perhaps"]})
+    pq.write_table(table, tmp_path / "pairs.parquet")
+    with pytest.raises(UserError, match="'perhaps' under 'private'"):
+        [*PairFile(tmp_path / "pairs.parquet", ReadOptions()).batches()]
