@@ -15,15 +15,8 @@ from ml.data.corpus import PAIR_COLUMNS, TOKENIZED_BY, WITHHELD, Corpus
 from ml.runtime import UserError, atomic, require_unused, unknown
 
 REPLIES_FILE = "replies.parquet"
-_QUADRUPLES = pa.schema(
-    {
-        **dict.fromkeys(
-            ("context", "response", "prototype_context", "prototype_response"), "string"
-        ),
-        "jaccard": "float64",
-        **dict.fromkeys(("pair_id", "prototype_id"), "string"),
-    }
-)
+_COLUMNS = "context response prototype_context prototype_response jaccard pair_id prototype_id"
+_QUADRUPLES = pa.schema(dict.fromkeys(_COLUMNS.split(), "string") | {"jaccard": "float64"})
 
 
 def _corpus(graph: Graph, path: Path) -> None:

@@ -68,9 +68,8 @@ def metadata(home: Home, output: Output) -> dict[str, Any]:
 
 def provenance(asset: str, instance: dg.DagsterInstance) -> dict[str, str]:
     """The tags that an asset's own step would get. Without them Dagster calls it unsynced."""
-    tags, parents = {"dagster/code_version": ASSETS[asset].code}, upstream(asset)
-    last = _last_records(instance, parents)
-    for name in parents:
+    tags, last = {"dagster/code_version": ASSETS[asset].code}, last_records(instance)
+    for name in upstream(asset):
         made = (record := last.get(name)) and record.asset_materialization
         version = (made.tags or {}).get("dagster/data_version") if made else None
         tags[f"dagster/input_data_version/{name}"] = version or "INITIAL"
@@ -97,7 +96,7 @@ def freshness(status: Status) -> dict[str, Any]:
 
 def report_outputs(graph: Graph, instance: dg.DagsterInstance) -> None:
     """Each that the history lacks, or has at another path or link. Then the statuses."""
-    last = _last_records(instance, [*ASSETS])
+    last = last_records(instance)
     for asset in [asset for asset in ASSETS if asset not in graph.partitions]:
         if output := graph.output(key := Key(asset)):
             now = materialization(graph.home, key, output, provenance(asset, instance))
@@ -121,7 +120,7 @@ def report_statuses(graph: Graph, instance: dg.DagsterInstance) -> None:
             instance.report_runless_asset_event(now)
     keys = [dg.AssetCheckKey(dg.AssetKey(asset), UP_TO_DATE) for asset in ASSETS]
     last = instance.event_log_storage.get_latest_asset_check_execution_by_key(keys)
-    made = _last_records(instance, [*ASSETS])
+    made = last_records(instance)
     for asset, key in zip(ASSETS, keys, strict=True):
         status, heard = graph.asset_status(asset), last.get(key)
         said = heard and getattr(heard.evaluation, "description", None)  # none if it never ran
@@ -132,8 +131,8 @@ def report_statuses(graph: Graph, instance: dg.DagsterInstance) -> None:
             instance.report_runless_asset_event(evaluation)
 
 
-def _last_records(instance: dg.DagsterInstance, assets: list[str]) -> dict[str, dg.EventLogRecord]:
-    entries = (each.asset_entry for each in instance.get_asset_records([*map(dg.AssetKey, assets)]))
+def last_records(instance: dg.DagsterInstance) -> dict[str, dg.EventLogRecord]:
+    entries = (each.asset_entry for each in instance.get_asset_records([*map(dg.AssetKey, ASSETS)]))
     return {e.asset_key.path[0]: made for e in entries if (made := e.last_materialization_record)}
 
 

@@ -7,14 +7,11 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Self
 
-import torch
-
 from ml.manifest import Manifest
 from ml.model_folder import read_model_folder
 from ml.parts import PARTS
 from ml.retrieval.prototypes import Prototypes
 from ml.runtime import UserError
-from ml.runtime.devices import choose_device
 from ml.settings import RetrievalSettings
 from ml.systems import SYSTEMS, default_system, system_named, systems_with
 from ml.systems.answerer import Answerer, Candidate, Conversation, Model
@@ -60,6 +57,10 @@ class Responder:
         retrieval: RetrievalSettings | None = None,
     ) -> None:
         """It answers with every system whose parts are among the `folders`."""
+        import torch  # which Dagster's steps that only clean or mine need not wait for
+
+        from ml.runtime.devices import choose_device
+
         where, search = choose_device(device), retrieval or RetrievalSettings()
         prototypes = Prototypes(folders["prototypes"], search, withheld, manifest.indexed)
         parts = {n: resolve_name(PARTS[n].load)(folders[n]) for n in folders if PARTS[n].load}

@@ -62,7 +62,7 @@ def finish_forgetting(home: Home, but: Request | None = None) -> Home:
 
 def _launch(home: Home, name: str, steps: set[str], work: dict[str, Any]) -> None:
     """The caller holds the home's lock."""
-    with working("loading Dagster, Spark and torch"):
+    with working("loading Dagster, Spark and MLflow"):
         import dagster as dg
         from dagster._core import remote_origin as origins
         from dagster._core.execution.api import create_execution_plan, execute_run

@@ -90,10 +90,8 @@ def inspect(files: Sequence[PairFile], rules: Rules, words: int) -> dict[str, An
         **tally(screened(), files),
     }
     require_pairs(files)
-    kept, said = (
-        found["kept"],
-        sum(size * count for side in lengths for size, count in side.items()),
-    )
+    kept = found["kept"]
+    said = sum(size * count for side in lengths for size, count in side.items())
     pairs, responses = (min(each.count(), kept) for each in distinct)
     found |= {
         "malformed_lines": {str(f.path): f.malformed_lines for f in files if f.malformed_lines},

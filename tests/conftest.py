@@ -13,6 +13,12 @@ from tests.environment import ENVIRONMENT
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+FIRST = ("tests/pipeline/test_ui", "tests/ml", "tests/spark_jobs", "tests/pipeline", "")
+
+
+def pytest_collection_modifyitems(items):
+    """The slowest file starts, and while it builds the shared home, those that need none run."""
+    items.sort(key=lambda item: [*map(item.nodeid.startswith, FIRST)].index(True))
 
 
 @pytest.fixture(scope="session")

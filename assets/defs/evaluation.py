@@ -22,10 +22,10 @@ from ml.parts import Facts
 from ml.responder import Responder
 from ml.systems import SYSTEMS
 
-SCORES_FILE, DIALOGUES_FILE = "scores.json", "dialogues.parquet"
+SCORES_FILE = "scores.json"
 
 
-def _tested(build: Build) -> pa.Table:
+def tested_pairs(build: Build) -> pa.Table:
     return held_out_pairs(build.corpus, "test")[: build.settings.evaluation.contexts]
 
 
@@ -36,7 +36,7 @@ def replies(build: Build) -> Facts:
     manifest, device = Manifest(settings.decoding), settings.training.device
     responder = Responder(build.parts, manifest, device, seed=0, retrieval=settings.retrieval)
     responder.reply("hello", system)  # so that the time leaves out loading
-    pairs, started = _tested(build), time.perf_counter()
+    pairs, started = tested_pairs(build), time.perf_counter()
     table = answer_pairs(responder, system, pairs)
     seconds = time.perf_counter() - started
     pq.write_table(table, build.folder / REPLIES_FILE)
@@ -50,7 +50,7 @@ def replies(build: Build) -> Facts:
 @stored_asset("evaluation", tracked=True)
 def scores(build: Build) -> Facts:
     """Every system's measures, intervals and tests, beside the controls."""
-    tables, tested = read_replies(build), _tested(build)
+    tables, tested = read_replies(build), tested_pairs(build)
     judge, encoder = judge_of(build.graph, tested)
     written = build.corpus.read(["response"], "train")["response"]
     controls = control_replies(judge.contexts, written, judge.vectors)
@@ -68,8 +68,6 @@ def scores(build: Build) -> Facts:
     }
     found = {"rows": rows, "claims": comparison.claims(), "method": method}
     (build.folder / SCORES_FILE).write_text(json.dumps(found, indent=2))
-    labels = pa.table({"pair_id": tested["pair_id"], "dialogue": judge.dialogues})
-    pq.write_table(labels, build.folder / DIALOGUES_FILE)
     numbers = {
         name: {key: value for key, value in row.items() if isinstance(value, int | float)}
         for name, row in rows.items()

@@ -4,11 +4,10 @@ import json
 
 import mlflow
 import pyarrow.dataset as ds
-import pyarrow.parquet as pq
 from mlflow.exceptions import MlflowException
 
 from assets.build import TRAINED, Build, Key
-from assets.defs.evaluation import DIALOGUES_FILE, SCORES_FILE, read_replies
+from assets.defs.evaluation import SCORES_FILE, read_replies, tested_pairs
 from assets.defs.factory import stored_asset
 from assets.sheets import read_keys, read_ratings
 from ml.evaluation.rating.summary import add_ratings, current_rounds
@@ -30,8 +29,7 @@ def report(build: Build) -> Facts:
     replies, graph = read_replies(build), build.graph
     if ratings := read_ratings(graph.home):
         key = current_rounds(read_keys(graph.home), replies)
-        dialogues = pq.read_table(build.input("scores") / DIALOGUES_FILE)
-        add_ratings(found["rows"], key, ratings, dialogues)
+        add_ratings(found["rows"], key, ratings, tested_pairs(build))
         if unused := len(ratings.keys() - {row["item"] for row in key}):
             found["method"]["ratings left out"] = f"{unused:,}, of replies that have since changed"
     if stale := [key.name for key in graph.keys("replies") if graph.status(key).state == "stale"]:

@@ -47,12 +47,8 @@ class HomeResource(dg.ConfigurableResource):
         home, changes = self.find(), dict[str, str]()
         given = self.settings.model_dump(exclude_none=True) if self.settings else {}
         for name, value in given.items():
-            inside = (
-                {f"{name}.{key}": each for key, each in value.items()}
-                if name in SECTIONS
-                else {name: value}
-            )
-            changes |= {key: str(each) for key, each in inside.items()}
+            inside = value.items() if name in SECTIONS else [("", value)]
+            changes |= {f"{name}.{key}".rstrip("."): str(each) for key, each in inside}
         if changes:
             home.override(changes)
         return home

@@ -110,11 +110,8 @@ def add_places(graph: Graph, places: Places, phrases: Phrases) -> None:
     for name in graph.partitions[FILES]:
         for column in (f"{side}_tokens" for side in SIDES):
             chosen = pc.field(column).isin(said)
-            for row in (
-                _cleaned(graph, name)
-                .to_table([column, "stretch", *SIDES], filter=chosen)
-                .to_pylist()
-            ):
+            rows = _cleaned(graph, name).to_table([column, "stretch", *SIDES], filter=chosen)
+            for row in rows.to_pylist():
                 sayers[row[column]].add(row["stretch"])
                 if (
                     row["stretch"] in own_stretches

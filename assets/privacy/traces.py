@@ -109,7 +109,7 @@ def purge_history(graph: Graph, instance: dg.DagsterInstance, phrases: Phrases) 
 
     A sample may hold the text in an edited reply, or as it was once cleaned, so none is searched.
     """
-    outputs = (graph.store.current(key) for asset in ASSETS for key in graph.keys(asset))
+    outputs = (graph.output(key) for asset in ASSETS for key in graph.keys(asset))
     builds = {output.folder.name for output in outputs if output}
 
     def quotes(event: dg.EventLogEntry) -> bool:
@@ -121,16 +121,9 @@ def purge_history(graph: Graph, instance: dg.DagsterInstance, phrases: Phrases) 
         said = (getattr(happened.event_specific_data, at, "") for at in ("error", "description"))
         return phrases.within(" ".join(map(str, said)))
 
-    last = {
-        each.asset_entry.asset_key: each.asset_entry.last_materialization
-        for each in instance.get_asset_records()
-    }
-    gone = {
-        key
-        for key in last
-        if key.path[0] in ASSETS and not any(map(graph.store.current, graph.keys(key.path[0])))
-    }
-    wiped = {key for key, event in last.items() if event and (key in gone or quotes(event))}
+    last = {name: made.event_log_entry for name, made in history.last_records(instance).items()}
+    gone = {name for name in last if not any(map(graph.output, graph.keys(name)))}
+    wiped = {dg.AssetKey(name) for name, event in last.items() if name in gone or quotes(event)}
     for run in (*instance.get_run_ids(), _RUNLESS):
         if found := [event.dagster_event for event in instance.all_logs(run) if quotes(event)]:
             checks = (e for e in found if e and e.event_type_value == "ASSET_CHECK_EVALUATION")

@@ -28,7 +28,7 @@ def _variant_run(
 ) -> Iterator[Facts]:
     """It has the settings that the weights were trained with, whatever the home's are now."""
     if parent and parent.run:
-        *_, first = versions.lineage(parent)
+        first = versions.lineage(parent, versions.versions())[-1]
         params = mlflow.get_run(first.run or parent.run).data.params
     else:
         latest = graph.store.require(RESPONDER)
@@ -41,7 +41,7 @@ def _register_refreshed(
     graph: Graph, folder: Path, parent: Version | None, origin: Origin
 ) -> tuple[Version, Facts]:
     """Until it is compared, it shows the scores of the nearest version with its weights."""
-    scored = parent and versions.scored_as(parent)
+    scored = parent and versions.scored_as(parent, versions.versions())
     origin = replace(origin, made="refreshed", parent=str(parent.number) if parent else "")
     tags = {"scored_version": str(scored.number)} if scored else {}
     with _variant_run(graph, "refresh", parent, tags) as run:

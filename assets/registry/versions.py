@@ -118,30 +118,25 @@ def registered_as(responder: Output) -> Version | None:
     return next((each for each in versions() if each.run == responder.facts["mlflow_run"]), None)
 
 
-def lineage(version: Version) -> Iterator[Version]:
-    """It, and then those of its ancestors that are still there."""
-    yield version
-    if parent := version.origin.parent and look_up(version.origin.parent):
-        yield from lineage(parent)
+def lineage(version: Version, known: Iterable[Version]) -> list[Version]:
+    """It, and then those of its ancestors that are still among the `known`."""
+    found, by_number = [version], {str(each.number): each for each in known}
+    while parent := by_number.pop(found[-1].origin.parent, None):
+        found.append(parent)
+    return found
 
 
-def scored_as(version: Version) -> Version | None:
+def scored_as(version: Version, known: Iterable[Version]) -> Version | None:
     """It, or for a refreshed one that has no scores, the nearest with its weights that has."""
-    for each in lineage(version):
-        if each.standing or each.origin.made != "refreshed":
-            return each if each.standing else None
-    return None
+    ends = (v for v in lineage(version, known) if v.standing or v.origin.made != "refreshed")
+    return found if (found := next(ends, None)) and found.standing else None
 
 
 def files_in_use() -> dict[str, str]:
     """Where the files of every registered model's versions are, by name and number."""
     client = mlflow.MlflowClient()
-    return {
-        f"{each.name}/{each.version}": client.get_model_version_download_uri(
-            each.name, each.version
-        )
-        for each in mlflow.search_model_versions()
-    }
+    every, place = mlflow.search_model_versions(), client.get_model_version_download_uri
+    return {f"{each.name}/{each.version}": place(each.name, each.version) for each in every}
 
 
 def copies_of(version: Version) -> list[str]:

@@ -14,10 +14,8 @@ LATENT = 200
 
 def gaussian_kl(posterior: Tensor, prior: Tensor) -> Tensor:
     """KL(posterior ‖ prior) [B]. Each Gaussian is its mean, then its log variance."""
-    (mean, log_variance), (prior_mean, prior_log_variance) = (
-        posterior.chunk(2, 1),
-        prior.chunk(2, 1),
-    )
+    mean, log_variance = posterior.chunk(2, 1)
+    prior_mean, prior_log_variance = prior.chunk(2, 1)
     log_ratio = log_variance - prior_log_variance
     distance = (mean - prior_mean).square() / prior_log_variance.exp()
     return (log_ratio.exp() - log_ratio + distance - 1).sum(1) / 2

@@ -102,10 +102,8 @@ def rebuild_prototypes(
         changed = changed or not pairs.equals(before)
     if changed:
         folder.mkdir(parents=True)
-        pq.write_table(
-            pairs.append_column("split", pa.repeat("train", len(pairs))),
-            corpus := folder / "corpus.parquet",
-        )
+        corpus = folder / "corpus.parquet"
+        pq.write_table(pairs.append_column("split", pa.repeat("train", len(pairs))), corpus)
         build_prototypes(Corpus(corpus), RetrievalSettings(), folder, stored)
         corpus.unlink()
     return changed

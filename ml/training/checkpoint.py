@@ -51,20 +51,10 @@ class Checkpoint:
     def save(self, position: Position, steps: Steps, best: dict[str, Tensor]) -> None:
         started = time.monotonic()
         if self.path:
-            groups = {
-                "weights": steps.network.copy_weights(),
-                "best": best,
-                "run": {"rng": torch.get_rng_state(), "tally": steps.tally.sums},
-                **{
-                    name: steps.optimizer.state[each]
-                    for name, each in steps.network.named_parameters()
-                },
-            }
-            tensors = {
-                f"{group}/{name}": each.cpu()
-                for group in groups
-                for name, each in groups[group].items()
-            }
+            moments = {n: steps.optimizer.state[p] for n, p in steps.network.named_parameters()}
+            run = {"rng": torch.get_rng_state(), "tally": steps.tally.sums}
+            groups = {"weights": steps.network.copy_weights(), "best": best, "run": run, **moments}
+            tensors = {f"{g}/{name}": t.cpu() for g in groups for name, t in groups[g].items()}
             with atomic(self.path) as draft:
                 draft.write_bytes(save(tensors, {"position": json.dumps(asdict(position))}))
         self.due = started + max(_SECONDS, (time.monotonic() - started) / _SHARE)

@@ -91,10 +91,8 @@ def train(
             torch.cuda.synchronize()  # the GPU is some steps behind
             at.seconds = before + time.monotonic() - progress.started
 
-    at, best = checkpoint.restore(steps) or (
-        Position(rng.bit_generator.state, settings.rate),
-        network.copy_weights(),
-    )
+    start = Position(rng.bit_generator.state, settings.rate)
+    at, best = checkpoint.restore(steps) or (start, network.copy_weights())
     if at.losses:
         log.info(f"{name}: resuming at step {at.steps:,}")
     else:

@@ -22,22 +22,9 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    demo.demo,
-    files.init,
-    files.inspect,
-    files.add,
-    builds.run,
-    builds.refresh,
-    builds.backfill,
-    builds.status,
-    privacy.forget,
-    results.export,
-    replies.reply,
-    replies.search,
-    results.report,
-    results.score,
-    servers.ui,
-    servers.serve,
+    *(demo.demo, files.init, files.inspect, files.add),
+    *(builds.run, builds.refresh, builds.backfill, builds.status, privacy.forget, results.export),
+    *(replies.reply, replies.search, results.report, results.score, servers.ui, servers.serve),
 ):
     app.command(cls=files.Reading if command in (files.inspect, files.add) else None)(command)
 

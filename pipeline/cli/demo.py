@@ -35,14 +35,8 @@ def demo(
             f"To stay short, the demo trains each network for at most {MINUTES} minutes, "
             f"scores {contexts} test contexts, and downloads no encoder for relevance."
         )
-        save_overrides(
-            opened,
-            [
-                f"training.minutes={MINUTES}",
-                f"evaluation.contexts={contexts}",
-                "evaluation.encoder=none",
-            ],
-        )
+        limits = {"training.minutes": str(MINUTES), "evaluation.contexts": str(contexts)}
+        opened.override(limits | {"evaluation.encoder": "none"})
     if set(crawl_files(opened)) - {FILE}:
         raise UserError(f"{opened.path} holds your own files. Give the demo another --home.")
     if overrides:

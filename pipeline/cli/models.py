@@ -47,7 +47,8 @@ def list_(home: HomeOption = None, as_json: JsonOption = False) -> None:
     from assets.registry import versions
 
     with _registry(home):
-        rows = [_described(each, versions.scored_as(each)) for each in versions.versions()]
+        known = versions.versions()
+    rows = [_described(each, versions.scored_as(each, known)) for each in known]
     if as_json:
         print_json(rows)
     elif rows:
@@ -63,13 +64,8 @@ def _described(version: "Version", scored: "Version | None") -> dict[str, Any]:
     origin = asdict(version.origin) | {"parent": int(version.origin.parent or 0) or None}
     del origin["home"], origin["index"]
     standing = scored.standing | {"scored_version": scored.number} if scored else {}
-    return {
-        "version": version.number,
-        "aliases": version.aliases,
-        **origin,
-        "scores": {},
-        **standing,
-    }
+    names = {"version": version.number, "aliases": version.aliases}
+    return names | origin | {"scores": {}} | standing
 
 
 def promote(version: VersionArgument, home: HomeOption = None) -> None:

@@ -1,5 +1,6 @@
 """Rating by people, as in the paper."""
 
+from itertools import chain
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +12,6 @@ from ml.runtime import log
 from pipeline import run as runner
 from pipeline.cli.options import HomeOption
 from pipeline.console import working
-from pipeline.run import finish_forgetting
 
 
 def export(
@@ -33,10 +33,9 @@ def export(
     """
     from assets.sheets import export_sheets
 
+    graph = Graph(runner.finish_forgetting(Home.open(home)))
     with working("writing sheets"):
-        rows = export_sheets(
-            Graph(finish_forgetting(Home.open(home))), folder, kind, systems or (), contexts, raters
-        )
+        rows = export_sheets(graph, folder, kind, systems or (), contexts, raters)
     log.info(f"Wrote {folder}: {rows:,} rows for each rater. Next: `protoedit rate import`.")
 
 
@@ -52,12 +51,8 @@ def import_(
 
     opened = runner.finish_forgetting(Home.open(home))
     # Hidden files, and the lock files of open workbooks, are no sheets.
-    files = [
-        file
-        for path in sheets
-        for file in (sorted(path.glob("[!.~]*")) if path.is_dir() else [path])
-    ]
-    import_sheets(opened, files)
+    listed = (sorted(path.glob("[!.~]*")) if path.is_dir() else [path] for path in sheets)
+    import_sheets(opened, [*chain(*listed)])
     if set(Graph(opened).plan([Key("report")])) <= {Key("report")}:
         runner.run(opened, ["report"])
     else:

@@ -7,7 +7,6 @@ from typer import Argument, Option
 
 from assets.build import Graph, Key
 from assets.home import Home
-from assets.home.folder import home_path
 from ml.runtime import UserError, log
 from pipeline.cli.options import HomeOption, JsonOption, print_json
 from pipeline.console import working
@@ -74,8 +73,8 @@ def score(
 
     said, true, *asked = read_aligned(replies, references, *filter(None, [contexts]))
     corpus, loaded = None, None
-    if home or Home(home_path()).settings_file.exists():
-        graph = Graph(Home.open(home))
+    if opened := Home.find(home):
+        graph = Graph(opened)
         if home or graph.store.current(Key("word_vectors")):
             log.info(f"Scoring against the corpus of {graph.home.path}.")
             corpus = Corpus(graph.latest("corpus").folder)

@@ -56,22 +56,17 @@ class Batcher:
             self._answer(self.waiting.get())
 
     def _answer(self, first: _Job) -> None:
-        jobs = [
-            first,
-            *(self.waiting.get() for _ in range(min(_AT_ONCE - 1, self.waiting.qsize()))),
-        ]
+        more = min(_AT_ONCE - 1, self.waiting.qsize())
+        jobs = [first, *(self.waiting.get() for _ in range(more))]
         alike = defaultdict(list)
         for job in jobs:
             if job.replies.set_running_or_notify_cancel():
                 alike[job.served, job.wish].append(job)
         for (served, (system, top, least)), batch in alike.items():
             try:
+                contexts, histories = [j.context for j in batch], [j.history for j in batch]
                 answers = served.responder.answer(
-                    [job.context for job in batch],
-                    system,
-                    top,
-                    histories=[job.history for job in batch],
-                    min_confidence=least,
+                    contexts, system, top, histories=histories, min_confidence=least
                 )
                 for job, replies in zip(batch, answers, strict=True):
                     job.replies.set_result(replies)

@@ -22,12 +22,8 @@ if TYPE_CHECKING:
     from spark_jobs.readers import PairFile
 
 # `dropped` is null or a reason. A dropped pair keeps none of its text.
-SCREENED = pa.schema(
-    {
-        **dict.fromkeys(("place", "line"), pa.int64()),
-        **dict.fromkeys(("dialogue", "dropped", *PAIR_COLUMNS), pa.string()),
-    }
-)
+_TEXTS = dict.fromkeys(("dialogue", "dropped", *PAIR_COLUMNS), "string")
+SCREENED = pa.schema({"place": "int64", "line": "int64", **_TEXTS})
 # A side can be huge in few words, as a wall of emoji or an encoded image is.
 _TOKENS_A_WORD, _CHARACTERS_A_WORD, _WITH_MARKUP = 3, 50, 500
 _SAMPLE = 10

@@ -17,12 +17,8 @@ from spark_jobs.readers.source import MAX_LINE, Source
 from spark_jobs.settings import ReadOptions
 
 # `place` counts the file's pairs. A malformed row has no text, and is counted in cleaning.
-RAW_PAIRS = pa.schema(
-    {
-        **dict.fromkeys(("place", "line"), pa.int64()),
-        **dict.fromkeys(("dialogue", "context", "response"), pa.string()),
-    }
-)
+_TEXTS = dict.fromkeys(("dialogue", "context", "response"), "string")
+RAW_PAIRS = pa.schema({"place": "int64", "line": "int64", **_TEXTS})
 _BATCH_ROWS, _BATCH_CHARACTERS = 20_000, 10_000_000
 _LINES_KEPT, _LINES_SHOWN = 1000, 10
 

@@ -8,19 +8,8 @@ from functools import lru_cache
 from spark_jobs.readers.asides import NEXT_MESSAGE, without_asides
 from spark_jobs.readers.shapes import AUTOMATIC, BAD, BOT, EVENT, Dialogue, Row, Turn
 
-_NOT_DIALOGUE = frozenset(
-    (
-        "system",
-        "developer",
-        "tool",
-        "function",
-        "function_call",
-        "observation",
-        "ipython",
-        "thinking",
-        "reasoning",
-    )
-)
+_TOOLS = ("tool", "function", "function_call", "observation", "ipython")
+_NOT_DIALOGUE = frozenset(("system", "developer", "thinking", "reasoning", *_TOOLS))
 _SAME_ROLE = {"human": "user"} | dict.fromkeys(("gpt", "chatgpt", "bing", "bard"), "assistant")
 _MOST_NAMED = 12  # speakers, in a message
 

@@ -186,11 +186,8 @@ def mark_of_part(kind: str, text: str) -> str | None:
     if "note" in words:
         return NOTE
     acts = words & {"assignment", "assign", "open", "close", "reopen", "unsnooze"}
-    return (
-        None
-        if not kind or "comment" in words or (acts and text and not _SAYS_EVENT.match(text))
-        else EVENT
-    )
+    is_said = not kind or "comment" in words or (acts and text and not _SAYS_EVENT.match(text))
+    return None if is_said else EVENT
 
 
 @lru_cache(maxsize=4096)

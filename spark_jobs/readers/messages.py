@@ -123,10 +123,8 @@ class Messages:
 
     def _in_order(self) -> Iterator[Row]:
         order = Ordering(self.database, self.source).clause()
-        columns, tables = (
-            f"talk, row, m.dialogue, {_TURN.format('m')}",
-            "m JOIN times ON row = m.rowid",
-        )
+        columns = f"talk, row, m.dialogue, {_TURN.format('m')}"
+        tables = "m JOIN times ON row = m.rowid"
         if self.database.execute("SELECT 1 FROM m WHERE parent NOTNULL").fetchone():
             self.database.executescript(_ANSWERS)
             answerer = "coalesce(nullif(a.first, m.speaker), nullif(a.last, m.speaker))"

@@ -60,10 +60,8 @@ class Records:
         if layout.shape == "instructions":
             parts = {part: cells[place] for part, place in places.items()}
             rejected = [LeftOut(BAD)] if parts.get("rejected") else []
-            return [
-                *self.of_turns(line, dialogue, instructions.conversation(parts), mark),
-                *rejected,
-            ]
+            turns = instructions.conversation(parts)
+            return [*self.of_turns(line, dialogue, turns, mark), *rejected]
         sides = cells[places["context"]], cells[places["response"]]
         context, response = text_of(sides[0]), text_of(sides[1])
         if context is None or response is None:
@@ -74,14 +72,12 @@ class Records:
             return self.of_turns(
                 line, dialogue, instructions.conversation(parts) if spoken else None
             )
-        if (
-            END_OF_MESSAGE in context or END_OF_MESSAGE in response
-        ):  # the Ubuntu corpus's, which holds all the earlier turns
-            turns = (
+        if END_OF_MESSAGE in context or END_OF_MESSAGE in response:  # Ubuntu's has all the turns
+            said = (
                 " ".join(each.replace(END_OF_MESSAGE, " ").split())
                 for each in [*context.split(END_OF_TURN), response]
             )
-            return self.of_turns(line, dialogue, [*filter(None, turns)])
+            return self.of_turns(line, dialogue, [*filter(None, said)])
         return [Row(line, dialogue, context, response)]
 
     def of_turns(
@@ -99,16 +95,10 @@ class Records:
         waits = not in_order or any(each.parent or each.turn.mark == BOT for each in messages)
         if not (waits and all(turn.speaker for turn in turns)):
             return [Dialogue(line, name, turns)]
+        times = map(str, range(len(turns))) if in_order else (each.time for each in messages)
         return [
-            Message(
-                name or str(line),
-                turn,
-                str(at) if in_order else each.time,
-                each.id,
-                each.parent,
-                line,
-            )
-            for at, (each, turn) in enumerate(zip(messages, turns, strict=True))
+            Message(name or str(line), turn, time, each.id, each.parent, line)
+            for each, turn, time in zip(messages, turns, times, strict=True)
         ]
 
     def of_json(self, values: Iterable[tuple[int, Any]]) -> Iterator[Item]:
@@ -162,11 +152,8 @@ class Records:
     def _message(self, line: int, layout: Layout, cells: Sequence[Any]) -> Message | None:
         places = layout.places
         said = {part: _label(cells[place]) for part, place in places.items() if part != "text"}
-        speaker, role, text = (
-            said.get("speaker"),
-            said.get("role"),
-            content_of(cells[places["text"]]),
-        )
+        speaker, role = said.get("speaker"), said.get("role")
+        text = content_of(cells[places["text"]])
         if text is None and (role or speaker) not in ("tool", "function"):
             return None
         if not role and speaker and isinstance(author := cells[places["speaker"]], dict):
@@ -178,11 +165,8 @@ class Records:
             mark = marks.strongest(mark, flagged)
         if kind := said.get("part"):
             mark = marks.strongest(mark, marks.mark_of_part(kind, text))
-        time = (
-            f"{said['date']} {said['time']}"
-            if said.get("date") and said["time"]
-            else said.get("time")
-        )
+        time = said.get("time")
+        time = f"{said['date']} {time}" if said.get("date") and time else time
         turn, clues = Turn(text, speaker, role, line, mark), self._clues_in(layout, cells)
         return Message(
             said.get("dialogue"), turn, time, said.get("id"), said.get("parent"), 0, clues

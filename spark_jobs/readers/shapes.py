@@ -6,13 +6,8 @@ from typing import NamedTuple
 from ml.text.tokens import pattern
 
 # What a file may say of a message. Each is a reason under which it is counted as dropped.
-NOTE, EVENT, AUTOMATIC, DRAFT, BAD = (
-    "internal_note",
-    "system_event",
-    "automatic",
-    "draft",
-    "marked_bad",
-)
+NOTE, EVENT, AUTOMATIC = "internal_note", "system_event", "automatic"
+DRAFT, BAD = "draft", "marked_bad"
 BOT = "bot"  # automatic where people also answer each other, and else the one who answers
 _WIDE = r"[\p{Han}\u3000-\u303f\uff00-\uffef]"  # Chinese, and its punctuation
 

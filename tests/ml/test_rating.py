@@ -117,7 +117,7 @@ def test_ratings_add_up_and_go_once_their_replies_change():
         if (row["reply"], row["rater"]) in given
     }
     rows = {name: {"intervals": {}} for name in both}
-    dialogues = pa.table({"pair_id": ["0", "1"], "dialogue": [1, 2]})
+    dialogues = pa.table({"pair_id": ["0", "1"], "stretch": [1, 2]})
     add_ratings(rows, current_rounds([key], both), ratings, dialogues)
     assert (rows["a"]["fluency"], rows["b"]["fluency"]) == (1.25, 1)
     assert rows["a"]["rated"]["fluency"] == {

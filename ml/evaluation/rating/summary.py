@@ -48,7 +48,7 @@ def add_ratings(
     ratings: Mapping[str, int],
     dialogues: pa.Table,
 ) -> None:
-    """Put each rated system's figures in its row. `dialogues` labels each `pair_id`."""
+    """Put each rated system's figures in its row. `dialogues` has each pair's `stretch`."""
     places = {pair_id: place for place, pair_id in enumerate(dialogues["pair_id"].to_pylist())}
     votes = defaultdict(list)
     for row in key:
@@ -65,7 +65,7 @@ def add_ratings(
             for name, each in zip(measure_names(kind), values, strict=True)
         }
         row = rows[system]
-        for name, each in estimate(ratios, dialogues["dialogue"].to_numpy()).items():
+        for name, each in estimate(ratios, dialogues["stretch"].to_numpy()).items():
             row[name], row["intervals"][name] = each.value, each.interval
         totals = {"replies": int(rated.sum()), "ratings": len(cast), "kappa": fleiss_kappa(counts)}
         row.setdefault("rated", {})[kind] = totals

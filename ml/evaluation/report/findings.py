@@ -45,11 +45,8 @@ class Findings:
             {name, test["against"]} for name, test in tests.items() if test["verdict"] == "unclear"
         ]
         cases, shares = cases_by_kind(self.edits)
-        pages = Environment(
-            loader=PackageLoader("ml.evaluation.report", ""),
-            autoescape=True,
-            undefined=StrictUndefined,
-        )
+        loader = PackageLoader("ml.evaluation.report", "")
+        pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
         return pages.get_template("page.html").render(
             measure=tables.heading(key),
             leader=leader,

@@ -76,13 +76,7 @@ def training_curves(networks: Mapping[str, Curves]) -> str:
         for split, style, colour in ("training", "-", _PALE), ("validation", "o-", _BLUE):
             # The untrained loss would flatten the rest.
             points = [(at, y) for at, y in curves.get(f"{split}_{measure}", []) if at]
-            axes.plot(
-                [at for at, _ in points],
-                [y for _, y in points],
-                style,
-                color=colour,
-                label=split,
-                markersize=3,
-            )
+            steps, values = [at for at, _ in points], [y for _, y in points]
+            axes.plot(steps, values, style, color=colour, label=split, markersize=3)
     figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=2)
     return _svg(figure)
