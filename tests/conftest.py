@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 from functools import partial
@@ -9,11 +10,11 @@ from filelock import FileLock
 from hypothesis import settings
 
 from tests import commands, made_up
-from tests.environment import ENVIRONMENT
+from tests.environment import ENVIRONMENT, QUICK_JAVA
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
-FIRST = ("tests/pipeline/test_ui", "tests/ml", "tests/spark_jobs", "tests/pipeline", "")
+FIRST = ("tests/pipeline/test_ui", "tests/ml", "tests/pipeline", "")
 
 
 def pytest_collection_modifyitems(items):
@@ -86,7 +87,11 @@ def once(tmp_path_factory, worker_id):
 @pytest.fixture(scope="session")
 def built_home(protoedit, once):
     """The whole pipeline, run once. Tests that change a home take `home_copy`."""
-    return once("built", partial(build_home, protoedit)) / "a home [1]"
+    folder = once("built", partial(build_home, protoedit))
+    # Every later Java starts seconds sooner, from the classes that the first one loaded.
+    options = f"{QUICK_JAVA} -XX:SharedArchiveFile={folder / 'classes.jsa'}"
+    ENVIRONMENT["SPARK_SUBMIT_OPTS"] = os.environ["SPARK_SUBMIT_OPTS"] = options
+    return folder / "a home [1]"
 
 
 def build_home(protoedit, folder):
@@ -99,7 +104,8 @@ def build_home(protoedit, folder):
     protoedit("add", first, "--home", home)
     protoedit("add", second, "--home", home, "--context-column", "them", "--response-column", "us")
     changes = "training.rate=0.01", "training.batch=32", "evaluation.encoder=none"
-    protoedit("run", "--home", home, *(f"--set={change}" for change in changes))
+    java = {"SPARK_SUBMIT_OPTS": f"{QUICK_JAVA} -XX:ArchiveClassesAtExit={folder / 'classes.jsa'}"}
+    protoedit("run", "--home", home, *(f"--set={change}" for change in changes), env=java)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,9 @@ import os
 for name in ("PROTOEDIT_HOME", "MLFLOW_TRACKING_URI", "DAGSTER_HOME"):
     os.environ.pop(name, None)  # tests never touch a developer's own home or server
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
-os.environ["SPARK_SUBMIT_OPTS"] = (  # short jobs never repay more compiling, checking or threads
+QUICK_JAVA = os.environ[
+    "SPARK_SUBMIT_OPTS"
+] = (  # short jobs never repay more compiling or checking
     "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC "
     "-XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 )

@@ -1,10 +1,15 @@
 import numpy as np
+import pyarrow as pa
 import pytest
 from scipy import stats
 
-from ml.evaluation import formulas
+from ml.evaluation import comparison, formulas
+from ml.evaluation.comparison import Comparison
+from ml.evaluation.judge import Judge
+from ml.evaluation.metrics import METRICS, Metric
 from ml.evaluation.relevance import ENGLISH, MULTILINGUAL, Relevance, encoder_for
 from ml.evaluation.statistics import Ratio, estimate, fleiss_kappa
+from ml.evaluation.vectors import WordVectors
 from tests import made_up
 
 
@@ -82,3 +87,21 @@ def test_the_controls_score_zero_on_relevance(encoder):
 )
 def test_the_encoder_suits_the_language(sentences, expected):
     assert encoder_for(sentences) == expected
+
+
+def test_a_new_row_is_scored_and_tested_in_its_own_direction(monkeypatch):
+    def shouting(replies):
+        return Ratio.mean(np.array([text.count("!") for text in replies.texts], float))
+
+    monkeypatch.setitem(METRICS, "shouting", Metric("Shouting", "", shouting, direction=-1))
+    monkeypatch.setattr(comparison, "COMPARED", ["shouting"])
+    judge = Judge(["no"] * 40, np.arange(40), WordVectors.train(pa.chunked_array([["no way"]])))
+    said = {"edit-default": "no", "s2sa": "no!", "cvae": "no!!"}
+    tables = {
+        name: pa.Table.from_pylist([{"reply": text, "fallback": False, "prototype": None}] * 40)
+        for name, text in said.items()
+    }
+    rows = Comparison(judge, tables, {"calm": ["no"] * 40}).rows()
+    test = rows["edit-default"]["tests"]["shouting"]
+    assert (test["against"], test["difference"], test["verdict"]) == ("s2sa", -1, "better")
+    assert rows["s2sa"]["beaten_by"] == {"shouting": ["calm"]}

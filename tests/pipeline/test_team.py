@@ -71,7 +71,7 @@ def test_the_day(protoedit, server, home_copy, tmp_path):
 
     def keep_asking():
         seen = []
-        while not done.wait(0.05):
+        while not done.wait(0.25):
             seen.append(ask()["version"])
         return seen
 

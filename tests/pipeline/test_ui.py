@@ -70,7 +70,7 @@ def agrees_with_status(ui):
         for check in node["assetChecksOrError"]["checks"]
         if check["name"] == "up_to_date"
     }
-    statuses = {name: Graph(ui.home).asset_status(name) for name in ASSETS}
+    statuses = dict(zip(ASSETS, map(Graph(ui.home).asset_status, ASSETS), strict=True))
     return shown == {
         name: {"success": state == "fresh", "description": why}
         for name, (state, why) in statuses.items()
@@ -98,7 +98,7 @@ def test_a_commands_run_is_executed_again_from_its_failure(protoedit, ui):
     assert (failed.job_name, failed.is_failure) == ("retrain", True)
     vectors.write_text("like 1 0\nsells 0 1\n")
     again = ui.ask(AGAIN, run=failed.run_id)["launchRunReexecution"]["run"]["id"]
-    eventually(lambda: ui.instance.get_run_by_id(again).is_finished)
+    eventually(lambda: ui.instance.get_run_by_id(again).is_finished, every=1)
     steps = {each.step_key: each.status.name for each in ui.instance.get_run_step_stats(again)}
     assert steps == dict.fromkeys(("word_vectors", "replies", "scores"), "SUCCESS")
     assert Graph(ui.home).status(Key("scores")).state == "fresh"
@@ -111,13 +111,13 @@ def test_materialize_all_builds_the_default_assets_with_the_launchpads_settings(
     assets = [node["assetKey"] for node in ui.nodes().values() if node["isMaterializable"]]
     config = {"resources": {"home": {"config": {"settings": {"decoding": {"fallback": "Eh?"}}}}}}
     ui.ask(BACKFILL, assets=assets, names=files, config=config)
-    eventually(lambda: ui.instance.get_backfills()[0].status.name != "REQUESTED", 400)
+    eventually(lambda: ui.instance.get_backfills()[0].status.name != "REQUESTED", 400, every=2)
     assert ui.instance.get_backfills()[0].status.name == "COMPLETED_SUCCESS"
     assert not before & {store.require(key).folder for key in keys}
     assert not Graph(ui.home).plan(keys)
     assert not store.current(Key("cvae"))
     assert ui.home.settings().decoding.fallback == "Eh?"
-    eventually(lambda: agrees_with_status(ui))
+    eventually(lambda: agrees_with_status(ui), every=2)
 
 
 def test_a_new_file_reaches_the_champion(protoedit, ui):
@@ -127,11 +127,13 @@ def test_a_new_file_reaches_the_champion(protoedit, ui):
     assert not refreshes()
     new = [(f"Quokka {n}?", "Yes, a quokka.") for n in range(9)]
     made_up.write_tsv(ui.home.crawl / "new.tsv", new)
-    assert eventually(lambda: [run.is_success for run in refreshes() if run.is_finished]) == [True]
+    assert eventually(
+        lambda: [run.is_success for run in refreshes() if run.is_finished], every=1
+    ) == [True]
     asked = "reply", "quokka", "--system=retrieval-default", "--model=models:/protoedit@champion"
     assert protoedit(*asked, "--home", ui.home.path).startswith("Yes, a quokka.")
     assert Graph(ui.home).asset_status("editor").state == "stale"
-    eventually(lambda: agrees_with_status(ui))
+    eventually(lambda: agrees_with_status(ui), every=2)
     assert len(refreshes()) == 1
 
 

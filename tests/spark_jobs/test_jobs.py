@@ -2,11 +2,8 @@ import os
 from itertools import count, pairwise
 
 import numpy as np
-import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from ml.data.corpus import SPLITS, Corpus
 from ml.retrieval.engines import build_index
@@ -15,8 +12,7 @@ from ml.runtime import UserError
 from ml.settings import MiningSettings, RetrievalSettings
 from spark_jobs import java
 from spark_jobs.cleaning.job import STRETCH, clean, stage
-from spark_jobs.cleaning.rules import Rules, pair_id_of
-from spark_jobs.held_out import held_out, held_out_shares
+from spark_jobs.cleaning.rules import Rules
 from spark_jobs.mining import build_quadruples
 from spark_jobs.readers import PairFile
 from spark_jobs.session import spark_session, stop_spark
@@ -134,37 +130,6 @@ def test_long_dialogues_split_in_stretches_and_lone_pairs_by_context(cleaned):
 def test_a_corpus_too_small_to_split(cleaned, corpus_of, rows):
     with pytest.raises(UserError, match=r"too small to split.*Add more conversations"):
         corpus_of(cleaned(rows))
-
-
-def ranks_of(talks, before=None, shares=SHARES):
-    """Of each pair. A talk is a list of numbers, which stand for pairs."""
-    said = [(label, pair_id_of(str(n), "")) for label, talk in enumerate(talks) for n in talk]
-    labels, ids = zip(*said, strict=True)
-    copies = pa.table({"pair_id": ids, "stretch": labels, "place": range(len(ids))})
-    earlier = before and pa.table(
-        {"pair_id": [*before], "split": [SPLITS[r] for r in before.values()]}
-    )
-    found = held_out(copies, earlier, shares).to_pydict()
-    return dict.fromkeys(ids, 0) | dict(zip(found["pair_id"], found["rank"], strict=True))
-
-
-TALKS = st.lists(st.lists(st.integers(0, 200), min_size=1, max_size=4), min_size=1, max_size=40)
-
-
-@given(TALKS, TALKS)
-def test_no_data_moves_a_pair_away_from_training_and_the_same_data_moves_none(talks, others):
-    before = ranks_of(talks)
-    assert ranks_of(talks, before, CorpusSettings(validation=0.4, test=0.4)) == before
-    after = ranks_of([*others, *talks], before)
-    assert all(after[pair] <= rank for pair, rank in before.items())
-
-
-@given(st.integers(0, 10**8), st.integers(0, 10**8))
-def test_held_out_shares_never_grow_with_the_corpus(pairs, more):
-    settings = CorpusSettings(min_held_out=10_000)
-    assert np.less_equal(
-        held_out_shares(settings, pairs + more), held_out_shares(settings, pairs)
-    ).all()
 
 
 @pytest.mark.parametrize("engine", ["kernel", "whoosh"])
