@@ -103,7 +103,12 @@ def report_outputs(graph: Graph, instance: dg.DagsterInstance) -> None:
             heard = asset in last and last[asset].asset_materialization
             places = "path", "mlflow_link"
             if not heard or any(heard.metadata.get(at) != now.metadata.get(at) for at in places):
-                instance.report_runless_asset_event(now)
+                instance.report_runless_asset_event(now)  # which hides the checks before it
+                for check in (*output.passed_checks, *output.failed_checks):
+                    again = dg.AssetCheckEvaluation(
+                        now.asset_key, check, check in output.passed_checks, {}
+                    )
+                    instance.report_runless_asset_event(again)
     report_statuses(graph, instance)
 
 

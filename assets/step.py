@@ -75,6 +75,7 @@ class Step:
             if before and before.version != version == self.version(before.folder):
                 version = before.version
             failed = [name for name, fault in faults.items() if fault]
-            output = Output(build.folder, version, build.recipe, build.facts, failed)
+            passed = [name for name in faults if name not in failed]
+            output = Output(build.folder, version, build.recipe, build.facts, failed, passed)
             build.graph.store.publish(build.key, output)
         return output

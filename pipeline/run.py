@@ -14,7 +14,7 @@ from ml.runtime import UserError, log
 from pipeline.console import working
 
 LOCATION = "pipeline.definitions"  # Dagster's name for our code
-_UNDER_THE_LOCK = {"protoedit/holds_the_home": "true"}
+_UNDER_THE_LOCK = {"started_by": "protoedit"}
 
 
 def run(

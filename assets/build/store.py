@@ -6,7 +6,7 @@ is atomic, so a reader sees one whole build, and a failed or killed build change
 
 import json
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -54,6 +54,7 @@ class Output:
     recipe: Recipe
     facts: dict[str, Any]  # counts and measures, for people and for later assets
     failed_checks: list[str]
+    passed_checks: Sequence[str] = ()
 
 
 class Store:

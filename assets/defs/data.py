@@ -41,8 +41,9 @@ def _spark(build: Build) -> AbstractContextManager[SparkSession]:
 def cleaned_pairs(builds: Sequence[Build]) -> Body:
     """One crawl file's pairs, cleaned, masked and tokenised, with a reason for each one dropped."""
     files, parts = dict[Key, PairFile | UserError](), list[Path]()
-    rules, progress = builds[0].graph.rules(), Progress("files read", len(builds))
+    rules = builds[0].graph.rules()
     with _spark(builds[0]) as spark:
+        progress = Progress("files read", len(builds))
         for build in builds:
             try:
                 files[build.key] = file = build.graph.crawl_file(build.key.name)

@@ -38,7 +38,8 @@ def _part(build: Build) -> Facts:
 
 for asset, row in {key.asset: PARTS[name] for key, name in PART_NAMES.items()}.items():
     step = Step(_part, [getattr(checks, row.check)] if row.check else [], tracked=row.trained)
-    define(asset, row.about, _GROUPS[row.on_request], ("pytorch",) * row.trained, step)
+    group = _GROUPS[row.on_request] if row.trained else "indexes"
+    define(asset, row.about, group, ("pytorch",) * row.trained, step)
 
 
 @stored_asset("models", "mlflow", tracked=True)

@@ -85,6 +85,9 @@ def test_it_shows_the_sources_and_links_to_mlflow_on_another_port(protoedit, ui)
     server, run = link.partition("/#")[0], link.rpartition("/")[2]
     assert server == ui.links["MLflow"]
     assert requests.get(f"{server}/api/2.0/mlflow/runs/get", {"run_id": run}).ok
+    checks = nodes["editor"]["assetChecksOrError"]["checks"]
+    shown = [check["executionForLatestMaterialization"]["evaluation"] for check in checks]
+    assert [each["success"] for each in shown] == [True, True]
     assert agrees_with_status(ui)
     assert "already running" in protoedit("ui", "--home", ui.home.path, fails=True)
 
