@@ -7,17 +7,49 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from ml.data.vocabulary import END, START
+from ml.data.vocabulary import END, PAD, START
 from ml.models.decoder import Decoder, Source
 from ml.models.softmax import Softmax
 
 _NEVER = -torch.inf
 _GROUP = 16  # scores
+MARKS_IN_A_ROW = 3  # as in `! :)`
 
 
 class Hypothesis(NamedTuple):
     score: float  # log probability / length ** length_penalty, the end token included
     ids: list[int]
+
+
+class Bars(NamedTuple):
+    """What may not come next."""
+
+    always: Tensor  # [words]
+    marks: Tensor  # [words]: the tokens that are not words
+    needs_word: Tensor  # [rows, beams]
+    repeats: Tensor  # [rows, beams, any]: ids, or PAD
+
+    def take(self, rows: Tensor, beams: Tensor) -> "Bars":
+        return Bars(
+            self.always, self.marks, self.needs_word[rows, beams], self.repeats[rows, beams]
+        )
+
+    def apply(self, scores: Tensor, start: int) -> Tensor:
+        """Strike them from `scores` [..., n], which are of the ids from `start` on."""
+        end = start + scores.shape[-1]
+        scores.masked_fill_(self.always[start:end], _NEVER)
+        if self.needs_word.any():
+            scores[self.needs_word] = scores[self.needs_word].masked_fill_(
+                self.marks[start:end], _NEVER
+            )
+        inside = (self.repeats >= start) & (self.repeats < end)
+        places = torch.where(inside, self.repeats - start, 0)
+        return scores.scatter_add_(-1, places, torch.where(inside, _NEVER, 0.0))
+
+
+def repeats_after(ids: Tensor) -> Tensor:
+    """The ids [..., length - 1] that would say a bigram of `ids` again, and PAD between them."""
+    return torch.where(ids[..., :-1] == ids[..., -1:], ids[..., 1:], PAD)
 
 
 def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
@@ -34,7 +66,7 @@ def top(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 
 def best_continuations(
-    softmax: Softmax, features: Tensor, totals: Tensor, width: int, barred: Tensor
+    softmax: Softmax, features: Tensor, totals: Tensor, width: int, bars: Bars
 ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
     """The new total, beam and word [rows, width] of each row's best ways to go on, best first, and
     the total [rows, beams] of ending instead.
@@ -43,19 +75,20 @@ def best_continuations(
     """
     head = softmax.head(features).log_softmax(2).add_(totals[:, :, None])
     ending, gates = head[:, :, END].clone(), head[:, :, softmax.common :].clone()
-    head.masked_fill_(pad(barred[: softmax.common], (0, len(softmax.tails)), value=True), _NEVER)
+    bars.apply(head[:, :, : softmax.common], 0)
+    head[:, :, softmax.common :] = _NEVER
     best, places = top(head.flatten(1), width)
     beam, word = places // head.shape[2], places % head.shape[2]
-    for gate, tail, (start, end) in zip(gates.unbind(2), softmax.tails, softmax.spans, strict=True):
+    for gate, tail, (start, _) in zip(gates.unbind(2), softmax.tails, softmax.spans, strict=True):
         rows, beams = (gate > best[:, -1:]).nonzero(as_tuple=True)
         scores, gate = tail(features[rows, beams]).log_softmax(1), gate[rows, beams]
         kept = (scores.amax(1) + gate > best[rows, -1]).nonzero()[:, 0]
         if not len(kept):
             continue
-        scores = scores[kept].masked_fill_(barred[start:end], _NEVER)
+        at = rows[kept], beams[kept]
+        scores, places = top(bars.take(*at).apply(scores[kept], start), width)
         offers = best.new_full((*totals.shape, width), _NEVER)
         words = torch.zeros_like(offers, dtype=torch.long)
-        (scores, places), at = top(scores, width), (rows[kept], beams[kept])
         offers[at], words[at] = scores + gate[kept, None], places + start
         best, places = torch.cat([best, offers.flatten(1)], 1).topk(width)
         beam = torch.where(places < width, beam.gather(1, places % width), places // width - 1)
@@ -71,10 +104,13 @@ def beam_search(
     max_tokens: int,
     length_penalty: float,
     never: Sequence[int] = (),
+    marks: Sequence[int] = (),
 ) -> list[list[Hypothesis]]:
     """For each source, up to `width` distinct replies, best first.
 
-    None is empty, or holds UNK or an id of `never`.
+    None holds UNK or an id of `never`, or says a bigram twice. `marks` are the ids that are not
+    words: a reply holds a word, and no more than `MARKS_IN_A_ROW` marks together. These rules act
+    before the best are chosen, so they cost no beam, and they change no reply's score.
 
     A source leaves the batch once `width` replies have ended and no open beam scores above the
     best of them. Its replies do not depend on the rest of the batch.
@@ -82,7 +118,9 @@ def beam_search(
     device, count = source.start.device, len(source.start)
     ended: list[list[Hypothesis]] = [[] for _ in range(count)]
     barred = torch.zeros(decoder.softmax.words, dtype=torch.bool, device=device)
+    is_mark = torch.zeros_like(barred)
     barred[[*range(END + 1), *never]] = True
+    is_mark[list(marks)] = True
     open_rows = list(range(count))
     states = source.start[:, None]  # [rows, beams, H]
     ids = torch.full((count, 1, 1), START, device=device)  # [rows, beams, length]
@@ -90,13 +128,19 @@ def beam_search(
 
     for length in range(1, max_tokens + 2):
         features, states = decoder.step(source, ids[:, :, -1], states)
+        marked = is_mark[ids[:, :, 1:]]
+        wordless = marked.all(2)
+        needs_word = marked[:, :, -MARKS_IN_A_ROW:].sum(2) == MARKS_IN_A_ROW
+        if length == max_tokens:
+            needs_word |= wordless
+        bars = Bars(barred, is_mark, needs_word, repeats_after(ids))
         totals, beams, words, ending = best_continuations(
-            decoder.softmax, features, totals, width, barred
+            decoder.softmax, features, totals, width, bars
         )
         penalty = length**length_penalty
 
         if length > 1:  # a beam ends if that is as likely as a continuation that is kept
-            ends = ending > _NEVER
+            ends = (ending > _NEVER) & ~wordless
             if length <= max_tokens:
                 ends &= ending >= totals[:, -1:]
             scores, replies = (ending[ends] / penalty).tolist(), ids[ends][:, 1:].tolist()

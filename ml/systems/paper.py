@@ -13,6 +13,7 @@ from ml.models.decoder import Decoder, Source
 from ml.models.layers import encode_together
 from ml.systems.answerer import Candidate, Conversation, Model
 from ml.systems.drafts import Draft, distinct, tokens_of
+from ml.text.tokens import is_word
 
 _BEAMS_AT_ONCE = {"cpu": 640, "mps": 640, "cuda": 10_240}
 Groups = list[list[Draft]]  # for each context, best first
@@ -56,7 +57,7 @@ class PapersAnswerer(ABC):
         limits, tokens = (self.decoding.max_tokens, self.decoding.length_penalty), self._vocabulary
         groups = (
             (Draft(" ".join(tokens.tokens[id_] for id_ in ids), score) for score, ids in beam)
-            for beam in beam_search(decoder, source, width, *limits, self._barred)
+            for beam in beam_search(decoder, source, width, *limits, self._barred, self._marks)
         )
         return [[each for each in beam if self.model.guard.allows(each.tokens)] for beam in groups]
 
@@ -68,3 +69,7 @@ class PapersAnswerer(ABC):
     def _barred(self) -> list[int]:
         ids = self._vocabulary.ids.items()
         return [id_ for token, id_ in ids if id_ > END and not self.model.guard.allows_word(token)]
+
+    @cached_property
+    def _marks(self) -> list[int]:
+        return [id_ for token, id_ in self._vocabulary.ids.items() if not is_word(token)]
