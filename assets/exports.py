@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from assets.build import Graph
 from assets.home import all_withheld
 from ml.data.corpus import PAIR_COLUMNS, TOKENIZED_BY, WITHHELD, Corpus
+from ml.data.exchanges import EXCHANGES
 from ml.runtime import UserError, atomic, require_unused, unknown
 
 REPLIES_FILE = "replies.parquet"
@@ -28,6 +29,13 @@ def _corpus(graph: Graph, path: Path) -> None:
     )
     with pq.ParquetWriter(path, schema, compression="zstd") as writer:
         for batch in pairs.to_batches():
+            writer.write_batch(batch)
+
+
+def _exchanges(graph: Graph, path: Path) -> None:
+    schema = EXCHANGES.with_metadata({WITHHELD: all_withheld(graph.home).to_json()})
+    with pq.ParquetWriter(path, schema, compression="zstd") as writer:
+        for batch in ds.dataset(graph.latest("exchanges").folder).to_batches():
             writer.write_batch(batch)
 
 
@@ -73,6 +81,7 @@ def _model(graph: Graph, path: Path) -> None:
 
 
 EXPORTS: dict[str, Callable[[Graph, Path], None]] = {
+    "exchanges": _exchanges,
     "corpus": _corpus,
     "quadruples": _quadruples,
     "replies": _replies,

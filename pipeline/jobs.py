@@ -13,7 +13,7 @@ from dagster._core.events import AssetMaterializationPlannedData
 
 from assets import history
 from assets.build import ASSETS, FILES, INDEXES, Graph, Key, Output
-from assets.build.specs import UNTRAINED
+from assets.build.specs import TABLES, UNTRAINED
 from assets.defs import data, evaluation, models, report  # noqa: F401 (they fill STEPS)
 from assets.defs.factory import STEPS
 from assets.defs.resources import HomeResource
@@ -33,8 +33,9 @@ JOBS: dict[str, tuple[str, Sequence[str], Sequence[str]]] = {
 _LISTED = 20  # partitions. Of more, only the number is shown
 # Of an asset's facts, those that are worth a place on the terminal.
 _SHOWN = (
-    "pairs kept dropped masked train training validation test per_pair terms tokens coverage words "
-    "perplexity kl recall_at_1 examples_per_second registered alias contexts"
+    "pairs kept exchanges dropped masked conversations train training validation test per_pair "
+    "terms tokens coverage words perplexity kl recall_at_1 examples_per_second registered alias "
+    "contexts"
 )
 
 
@@ -144,7 +145,7 @@ def job_named(name: str) -> dg.JobDefinition:
     )
     def job() -> None:
         steps: dict[str, Any] = {}
-        for order, asset in enumerate((FILES, "corpus", *assets) if assets else ASSETS):
+        for order, asset in enumerate((FILES, *TABLES, *assets) if assets else ASSETS):
             step = build_asset.alias(asset).tag({"dagster/priority": str(-order)})
             after = [steps[each] for each in ASSETS[asset].inputs]
             steps[asset] = step(after) if after else step()

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from ml.data.corpus import SIDES
 from ml.runtime.workers import in_parallel
-from spark_jobs.cleaning.rules import Rules, screen, tally
+from spark_jobs.cleaning.rules import TALLIED, Rules, screen, tally
 from spark_jobs.readers import PairFile, require_pairs
 
 _EXACT = 2_000_000  # distinct values: more are estimated, so that memory stays level
@@ -61,7 +61,7 @@ def _examine(rules: Rules, raw: pa.RecordBatch) -> _Part:
         blake2b(each.encode(), digest_size=8) for each in kept["response_tokens"].to_pylist()
     )
     return _Part(
-        screened.select(["dropped", *SIDES]),
+        screened.select(TALLIED),
         (ids, np.frombuffer(b"".join(each.digest() for each in responses), np.uint64)),
         [_counts(side.value_lengths()) for side in sides],
         _counts(pa.concat_arrays([side.flatten() for side in sides])),
@@ -115,11 +115,20 @@ def _spread(lengths: Counter[int]) -> dict[str, float]:
 def _warnings(found: dict[str, Any], words: int) -> Iterator[str]:
     kept, distinct = found["kept"], found["kept"] - found["duplicates"]
     if kept < _LEAST_KEPT * found["pairs"]:
-        reason = max(found["dropped"], key=found["dropped"].get)
-        cure = " Raise corpus.max_words to keep more." if reason == "too_long" else ""
-        yield f"Most pairs are dropped, chiefly as {reason}.{cure}"
+        reasons, spared = Counter(found["dropped"]), found["exchanges"] - kept
+        if found["exchanges"] >= _LEAST_KEPT * found["pairs"]:
+            yield (
+                f"The paper's systems drop {spared:,} pairs that are over corpus.max_words, or "
+                "only a link. edit-plus keeps them whole."
+            )
+        else:
+            reasons["too_long"] -= spared
+            yield f"Most pairs are dropped, chiefly as {reasons.most_common(1)[0][0]}."
     if distinct < _LEAST_PAIRS:
-        yield f"{distinct:,} distinct pairs are too few to train an editor. Retrieval still works."
+        yield (
+            f"{distinct:,} distinct short pairs are too few to train the paper's editor. "
+            "Retrieval still works."
+        )
     if found["distinct_responses"] < _MOST_REPEATED * kept:
         yield "Most responses repeat another, so replies will be formulaic."
     if kept and found["coverage"] < _LEAST_COVERAGE:

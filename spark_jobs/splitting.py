@@ -13,7 +13,6 @@ from ml.data.corpus import PAIR_COLUMNS, SPLITS, Corpus
 from ml.runtime import UserError
 from spark_jobs.held_out import held_out
 from spark_jobs.session import read_parquet, write_parquet
-from spark_jobs.settings import CorpusSettings
 
 _SMALL, _GATHERED = 250_000, 100_000  # bytes of a part that is gathered; pairs in the new ones
 
@@ -40,19 +39,19 @@ def _few(parts: Sequence[Path], scratch: Path) -> list[Path]:
 def build_corpus(
     spark: SparkSession,
     parts: Sequence[Path],
-    settings: CorpusSettings,
+    exchanges: Path,
     folder: Path,
     earlier: Corpus | None = None,
 ) -> Corpus:
-    """From the files of cleaned pairs."""
+    """From the files of cleaned pairs, with the splits of their exchanges."""
     folder.mkdir(exist_ok=True)
     with TemporaryDirectory(dir=folder) as scratch:  # inside, so that it goes with a killed build
         cleaned, kept = _few(parts, Path(scratch)), ds.field("dropped").is_null()
-        copies = ds.dataset([*map(str, cleaned)]).to_table(["pair_id", "stretch", "place"], kept)
-        if any_kept := bool(copies):
+        if any_kept := bool(ds.dataset([*map(str, cleaned)]).head(1, ["dropped"], kept)):
+            drawn = pq.read_table(exchanges, columns=["pair_id", "split", "stretch"])
             before = earlier and earlier.read(["pair_id", "split"])
-            pq.write_table(held_out(copies, before, settings), ranks := Path(scratch, "ranks"))
-            del copies, before  # Java needs the memory now
+            pq.write_table(held_out(drawn, before), ranks := Path(scratch, "ranks"))
+            del drawn, before  # Java needs the memory now
             tables = read_parquet(spark, cleaned), read_parquet(spark, [ranks])
             write_parquet(split_pairs(*tables), folder)
     corpus = Corpus(folder)
@@ -62,6 +61,6 @@ def build_corpus(
         raise UserError(
             f"The corpus is too small to split: cleaning leaves {listed} pairs, and a dialogue "
             "stays in one split. Add more conversations, or raise corpus.validation and "
-            "corpus.test."
+            "corpus.test above 0.1."
         )
     return corpus

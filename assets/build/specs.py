@@ -9,6 +9,8 @@ from ml.runtime import unknown
 from ml.systems import SYSTEMS
 
 FILES = "cleaned_pairs"  # the asset with a partition for each crawl file
+TABLES = ("exchanges", "corpus")  # of all the files' pairs
+SHARES = ("corpus.validation", "corpus.test", "corpus.min_held_out")
 INDEXES = ("response_index", "context_index")  # what a refresh builds, with what is upstream
 UNTRAINED = (*INDEXES, "quadruples", "vocabulary", "search_index")  # what `forget` rebuilds
 FIXED_PARTITIONS = {
@@ -57,9 +59,10 @@ ASSETS = {
         (),
         ("corpus.max_words", "cleaning.mask", "cleaning.strip_markup"),
         ("crawl", "blocklist"),
-        code="5",
+        code="6",
     ),
-    "corpus": Spec((FILES,), ("corpus",), code="2"),
+    "exchanges": Spec((FILES,), SHARES),
+    "corpus": Spec((FILES, "exchanges"), ("corpus",), code="2"),
     "response_index": Spec(("corpus",), ("retrieval",), code="2"),
     "quadruples": Spec(("corpus", "response_index"), ("mining",)),
     **_of_parts(["prototypes"]),
@@ -83,7 +86,7 @@ ASSETS = {
         ("champion",),
         code="2",
     ),
-    "search_index": Spec(("corpus", *INDEXES)),
+    "search_index": Spec(("corpus", "exchanges", *INDEXES), code="2"),
 }
 
 

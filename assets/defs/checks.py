@@ -38,7 +38,7 @@ def within_jaccard_bounds(build: Build) -> str:
 
 def agrees_with_whoosh(build: Build) -> str:
     """The fast search gives Whoosh's scores on a few held-out sentences."""
-    whoosh, top = WhooshIndex(build.folder), build.settings.mining.top
+    whoosh, top = WhooshIndex(build.folder / "corpus"), build.settings.mining.top
     for side in SIDES:
         queries = build.corpus.tokens(side, "validation")[:_QUERIES]
         fast = Index.load(build.input(f"{side}_index")).search(queries, top)

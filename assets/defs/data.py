@@ -1,4 +1,4 @@
-"""From crawl files to the corpus, its quadruples and its indexes."""
+"""From crawl files to the exchanges and the corpus, its quadruples and its indexes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,29 +8,31 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
 from assets.build import FILES, Build, Key
+from assets.build.specs import SHARES
 from assets.defs import checks
 from assets.defs.factory import stored_asset
 from assets.step import Body
-from ml.data.corpus import PAIR_COLUMNS, Corpus, Side
+from ml.data.corpus import PAIR_COLUMNS, SIDES, Corpus, Side
 from ml.evaluation.vectors import WordVectors
 from ml.parts import Facts
 from ml.retrieval.engines import build_index
 from ml.retrieval.mining import require_quadruples
 from ml.retrieval.whoosh_index import WhooshIndex
 from ml.runtime import Progress, UserError
-from ml.text.tokens import TOKENIZER
+from ml.text.tokens import TOKENIZER, tokenize
 from spark_jobs.cleaning.job import clean, stage
-from spark_jobs.cleaning.rules import tally
+from spark_jobs.cleaning.rules import TALLIED, tally
+from spark_jobs.conversations import build_exchanges
 from spark_jobs.mining import build_quadruples
 from spark_jobs.readers import PairFile
 from spark_jobs.session import spark_session
 from spark_jobs.splitting import build_corpus
 
 _SAMPLE = 10
-_SHARES = ("corpus.validation", "corpus.test", "corpus.min_held_out")
 
 
 def _spark(build: Build) -> AbstractContextManager[SparkSession]:
@@ -56,25 +58,41 @@ def cleaned_pairs(builds: Sequence[Build]) -> Body:
     def counts(build: Build) -> Facts:
         if isinstance(file := files[build.key], UserError):
             raise file
-        batches = ds.dataset(build.folder).to_batches(["dropped", "context", "response"])
+        batches = ds.dataset(build.folder).to_batches(TALLIED)
         found = tally(batches, [file])
         return {"format": file.format, **found, "malformed_lines": file.malformed_lines}
 
     return counts
 
 
+def _splits_in(build: Build, asset: str) -> Path | None:
+    """The last build, whose splits stand unless other shares have been asked for."""
+    before, now = build.graph.output(Key(asset)), build.recipe.settings
+    same = before and all(before.recipe.settings[key] == now[key] for key in SHARES)
+    return before.folder if before and same else None
+
+
+@stored_asset("data")
+def exchanges(build: Build) -> Facts:
+    """Every file's conversations, with each reply as it was written, and their splits."""
+    build.graph.require_files()
+    files, earlier = [file.folder for file in build.partitions_of(FILES).values()], None
+    if before := _splits_in(build, "exchanges"):
+        earlier = pq.read_table(before, columns=["pair_id", "split", "stretch"])
+    elif before := _splits_in(build, "corpus"):  # as in a home of an earlier release
+        earlier = Corpus(before).read(["pair_id", "split"])
+    return {**build_exchanges(files, build.settings.corpus, build.folder, earlier)}
+
+
 @stored_asset("data", "spark", version=lambda folder: Corpus(folder).digest())
 def corpus(build: Build) -> Facts:
-    """Every file's pairs, deduplicated and split into training, validation and test."""
-    build.graph.require_files()
-    files, before = build.partitions_of(FILES).values(), build.graph.output(build.key)
+    """Every file's short pairs, deduplicated and split into training, validation and test."""
+    files, before = build.partitions_of(FILES).values(), _splits_in(build, "corpus")
     read, kept = (sum(file.facts[name] for file in files) for name in ("pairs", "kept"))
     parts = [part for file in files for part in sorted(file.folder.glob("*.parquet"))]
-    # Pairs keep their splits, unless other shares have been asked for.
-    same = before and all(before.recipe.settings[k] == build.recipe.settings[k] for k in _SHARES)
     with _spark(build) as spark:
-        earlier = Corpus(before.folder) if before and same else None
-        sizes = build_corpus(spark, parts, build.settings.corpus, build.folder, earlier).sizes
+        earlier = Corpus(before) if before else None
+        sizes = build_corpus(spark, parts, build.input("exchanges"), build.folder, earlier).sizes
     dropped = sum((Counter(file.facts["dropped"]) for file in files), Counter[str]())
     dropped["duplicate"] = kept - sum(sizes.values())
     sample = ds.dataset(build.folder).head(_SAMPLE, columns=["context", "response"]).to_pylist()
@@ -133,10 +151,19 @@ def response_index(build: Build) -> Facts:
     "indexes", checks=[checks.no_held_out_pair_is_indexed], warnings=[checks.agrees_with_whoosh]
 )
 def search_index(build: Build) -> Facts:
-    """The Whoosh index of training pairs, which serves `protoedit search`."""
+    """The Whoosh index of training pairs, long ones too, which serves `protoedit search`."""
     pairs = build.corpus.read(PAIR_COLUMNS, "train")
-    WhooshIndex.build(pairs, build.folder)
-    return {"pairs": len(pairs)}
+    WhooshIndex.build(pairs, build.folder / "corpus")  # apart, so that its scores can be checked
+    only = (pc.field("split") == "train") & ~pc.field("pair_id").isin(pairs["pair_id"])
+    others = ds.dataset(build.input("exchanges")).to_table(["pair_id", *SIDES], only)
+    if others:
+        ids = others["pair_id"].combine_chunks()
+        others = others.take(pc.index_in(ids.unique(), ids))
+        for side in SIDES:
+            tokens = (" ".join(tokenize(text)) for text in others[side].to_pylist())
+            others = others.append_column(f"{side}_tokens", pa.array(tokens, pa.large_string()))
+        WhooshIndex.build(others, build.folder / "exchanges")
+    return {"pairs": len(pairs) + len(others)}
 
 
 @stored_asset("indexes")

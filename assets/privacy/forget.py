@@ -5,7 +5,7 @@ from itertools import chain, zip_longest
 from typing import NamedTuple, Protocol
 
 from assets.build import FILES, Graph, Key
-from assets.build.specs import UNTRAINED
+from assets.build.specs import TABLES, UNTRAINED
 from assets.history import open_instance
 from assets.home import NAMED_URI, Forgotten, Home, Request
 from assets.privacy import matches, traces
@@ -72,7 +72,7 @@ def forget(
         try:
             # 4. Rebuild what needs no training, and give the titled versions the new prototypes.
             has = Graph(home).output
-            if built := [asset for asset in ("corpus", *UNTRAINED) if has(Key(asset))]:
+            if built := [asset for asset in (*TABLES, *UNTRAINED) if has(Key(asset))]:
                 (builder.refresh if has(Key("responder")) else builder.run)(home, built)
         finally:
             # 5. Remove it from where no rebuild reaches, even if one failed.

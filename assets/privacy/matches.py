@@ -33,7 +33,7 @@ class Held(NamedTuple):
     """A pair that matches."""
 
     pair_id: str
-    forms: set[tuple[str, str]]  # its two sides, as written and as cleaned
+    forms: set[tuple[str, str]]  # its two sides, as written and in each cleaned form
 
 
 class Carrier(NamedTuple):
@@ -110,16 +110,13 @@ def add_places(graph: Graph, places: Places, phrases: Phrases) -> None:
     for name in graph.partitions[FILES]:
         for column in (f"{side}_tokens" for side in SIDES):
             chosen = pc.field(column).isin(said)
-            rows = _cleaned(graph, name).to_table([column, "stretch", *SIDES], filter=chosen)
-            for row in rows.to_pylist():
+            columns = [column, "stretch", *SIDES, *(f"whole_{side}" for side in SIDES)]
+            for row in _cleaned(graph, name).to_table(columns, filter=chosen).to_pylist():
                 sayers[row[column]].add(row["stretch"])
-                if (
-                    row["stretch"] in own_stretches
-                ):  # the pair before or after, in the same dialogue
-                    phrases.add_whole(row["context"], row["response"])
-    for pair in pairs:
-        phrases.add_whole(*pair)
-        phrases.add_whole(*map(rules.cleaned, pair))
+                if row["stretch"] in own_stretches:  # the pair before or after, in its dialogue
+                    phrases.add_whole(*(row[f"whole_{side}"] or row[side] for side in SIDES))
+    for form in {form for pair in pairs for form in _forms(rules, pair)}:
+        phrases.add_whole(*form)
     for written, text in tokens.items():
         if (others := len(sayers[text] - own_stretches)) > COMMONPLACE:
             log.warning(
@@ -127,15 +124,19 @@ def add_places(graph: Graph, places: Places, phrases: Phrases) -> None:
                 "--phrase would take those out too."
             )
         else:
-            phrases.add_whole(written)
-            phrases.add_whole(rules.cleaned(written))
+            for each in {written, *rules.forms(written)}:
+                phrases.add_whole(each)
+
+
+def _forms(rules: Rules, written: tuple[str, str]) -> set[tuple[str, str]]:
+    return {written, *zip(*map(rules.forms, written), strict=True)}
 
 
 def _held(rules: Rules, batch: pa.RecordBatch) -> list[Held]:
     held = []
     for written in zip(*(batch[side].to_pylist() for side in SIDES), strict=True):
         if written[0] is not None:
-            forms = {written, (rules.cleaned(written[0]), rules.cleaned(written[1]))}
+            forms = _forms(rules, written)
             if any(rules.forgotten.match(*form) for form in forms):
                 held.append(Held(pair_id_of(*(rules.side(each).tokens for each in written)), forms))
     return held

@@ -84,9 +84,12 @@ def inspect(
 
 
 def _show(found: dict[str, Any], words: int) -> None:
-    out.print(f"{found['format']}: {found['pairs']:,} pairs read, {found['kept']:,} kept")
+    out.print(f"{found['format']}: {found['pairs']:,} pairs read")
+    out.print(f"kept whole, for edit-plus: {found['exchanges']:,}")
+    out.print(f"kept for the paper's systems: {found['kept']:,}")
     for reason, count in found["dropped"].items():
-        out.print(f"dropped as {reason}: {count:,}")
+        by = " by the paper's systems" if reason == "too_long" else ""
+        out.print(f"dropped as {reason}{by}: {count:,}")
     for kind, count in found["masked"].items():
         out.print(f"with a masked {kind}: {count:,}")
     if found["kept"]:

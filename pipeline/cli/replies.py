@@ -127,7 +127,8 @@ def search(
         if as_json:
             print_json(asdict(pair))
             continue
-        text = Text(f"{pair.pair_id}  {pair.context}\n{'':16}→ {pair.response}")
+        sides = (side.replace("\n", f"\n{'':18}") for side in (pair.context, pair.response))
+        text = Text(f"{pair.pair_id}  " + f"\n{'':16}→ ".join(sides))
         for word in pair.matched:
             text.highlight_regex(rf"(?ia)(?<!\w){re.escape(word)}(?!\w)", "bold cyan")
         out.print(text)

@@ -13,11 +13,11 @@ from pipeline.console import working
 
 
 def export(
-    asset: Annotated[str, Argument(help="corpus, quadruples or replies, to Parquet; or model.")],
+    asset: Annotated[str, Argument(help="exchanges, corpus, quadruples, replies or model.")],
     path: Annotated[Path, Argument(help="Where to write it. Nothing is overwritten.")],
     home: HomeOption = None,
 ) -> None:
-    """Write the corpus, the training quadruples, the test replies or the model outside the home.
+    """Write a table as one Parquet file, or the model as a folder, outside the home.
 
     Example: protoedit export model ./support-model
     """

@@ -6,17 +6,16 @@ from hashlib import blake2b
 from pathlib import Path
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from pyspark.sql import SparkSession
 
-from ml.data.corpus import PAIR_COLUMNS
-from spark_jobs.cleaning.rules import Rules, screen
+from spark_jobs.cleaning.rules import SCREENED, Rules, screen
 from spark_jobs.readers import PairFile
 
 STRETCH = 100  # pairs: a longer dialogue counts as several
-_CLEANED = pa.schema(
-    {"place": "int64", **dict.fromkeys(("dropped", *PAIR_COLUMNS), "string"), "stretch": "int64"}
-)
+_PLACES = ("place", "asker", "branch", "turn", "stretch")  # `branch` is null with no dialogue
+_CLEANED = pa.schema([*SCREENED, *((name, "int64") for name in _PLACES)])
 
 
 def _label(*parts: object) -> int:
@@ -55,8 +54,10 @@ def _clean_part(part: Path, rules: Rules) -> None:
     pairs = screen(raw.combine_chunks().to_batches()[0], rules)
     lone = zip(raw["stretch"].to_pylist(), pairs["context_tokens"].to_pylist(), strict=True)
     labels = pa.array([_label(said) if own is None else own for own, said in lone], pa.int64())
-    cleaned = pairs.append_column("stretch", labels).select(_CLEANED.names)
-    pq.write_table(pa.table(cleaned), part.with_suffix(".parquet"), compression="zstd")
+    branches = pc.if_else(raw["dialogue"].is_valid(), raw["branch"], None)
+    columns = [*pairs.columns, raw["place"], raw["asker"], branches, raw["turn"], labels]
+    cleaned = pa.table(columns, schema=_CLEANED)
+    pq.write_table(cleaned, part.with_suffix(".parquet"), compression="zstd")
 
 
 def clean(spark: SparkSession, parts: Sequence[Path], rules: Rules) -> None:

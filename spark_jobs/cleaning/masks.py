@@ -20,6 +20,7 @@ ADDRESS = (
     rf"(?:(?:[{SPACED}\-]++[.．])+(?=\p{{L}}){SPACED}{{2,}}+(?:-{{2}}{SPACED}++)?"
     rf"|(?:[\w\-]{{1,63}}+[.．])+(?:(?=\p{{L}}){SPACED}{{2,}}+|{RUNS_ON}{{2,3}}))"
 )
+LINK = re.compile(r"(?:https?://|ftp://|www\.(?=\w))(?:[!#-&(*+\--;=?-Z^-z~]|[,')](?=[\w/]))++")
 _IP = re.compile(
     rf"(?<![{_WORD}])(?<![\d.]\.)\d{{1,3}}(?:\.\d{{1,3}}){{3}}(?![{_WORD}]|\.\d{{1,3}}\b)"
     rf"|(?<![{_WORD}])(?<![\da-fA-F:]:)(?:[\da-fA-F]{{0,4}}:){{2,7}}[\da-fA-F]{{1,4}}"
@@ -33,6 +34,11 @@ _CARD = re.compile(
 _ISSUED = re.compile(r"220[0-5]|22[2-9]|2[3-7]|[3-6]|8[12]|8600|9792|9860")
 _IBAN_START = re.compile(r"(?<![A-Za-z0-9])([A-Za-z]{2}) ?[0-9]{2}")
 _RANDOM = re.compile(rf"(?<![{_WORD}+/=-])[{_WORD}+/=-]{{20,}}+(?:\.[{_WORD}-]{{10,}}+)*+")
+_CREDENTIALS = re.compile(
+    r"(?i)(?<=://)[^/?#]+(?=@)|([?&#;][\w-]{0,30}?(?:token|key|secret|pass(?:w(?:or)?d|code)?|pwd"
+    r"|auth|otp|sig|signature|session(?:_?id)?|(?<![a-z])(?:pin|code))=)[^&#;]*[^&#;.:!?*`]"
+)
+_RANDOM_PART = re.compile(rf"(?<![{_WORD}-])[{_WORD}-]{{20,}}+(?:\.[{_WORD}-]{{10,}}+)*+")
 _PEM = r"-----BEGIN [A-Z ]*+-----.*?(?:-----END [A-Z ]*+-----|$)"
 _SAYS_VERSION = re.compile(
     r"(?i)(?:version|kernel|firmware|firefox|\brev|release|build|\bver|\bv)\W{0,3}(?:is )?$"
@@ -91,6 +97,15 @@ def _key(found: re.Match[str]) -> str:
             return KEY
     vendors = r"A[KS]IA[A-Z0-9]{16}|(?:[spr]k|gh[opsur]|xox.|glpat|hf)[-_](?=.*\d)|AIza|eyJ"
     return KEY if re.match(vendors, found[0]) else found[0]
+
+
+def mask_link(link: str) -> str:
+    """Its numbers stay, since a help page's looks like a phone's."""
+    link = _CREDENTIALS.sub(rf"\1{KEY}", link)
+    if "@" in link or "%40" in link:
+        addressed = pattern(ADDRESS).subn(EMAIL, link.replace("%40", "@"))
+        link = addressed[0] if addressed[1] else link
+    return _IP.sub(_address, _RANDOM_PART.sub(_key, link))
 
 
 def mask(text: str) -> str:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from contextlib import suppress
+from functools import lru_cache
 
 import phonenumbers
 
@@ -133,6 +134,11 @@ def _names_an_id(before: str) -> bool:
     return bool(named and not _PHONE_BEFORE.search(before))
 
 
+@lru_cache(maxsize=1)  # a long text may hold thousands of numbers
+def _speaks_of_phones(text: str) -> bool:
+    return bool(_SAYS_PHONE.search(text) and _SAYS_PHONE.search(_ANY_ID_NAME.sub("", text)))
+
+
 def masked(found: re.Match[str]) -> str:
     """Other numbers may stand next to a phone's, so each run of parts is tried, longest first."""
     text, start, end = found.string, *found.span()
@@ -143,9 +149,7 @@ def masked(found: re.Match[str]) -> str:
     before = text[max(start - 50, 0) : start + first]
     if "+" not in found[0] and _names_an_id(before):
         return found[0]
-    announced = before.endswith("@") or bool(
-        _SAYS_PHONE.search(text) and _SAYS_PHONE.search(_ANY_ID_NAME.sub("", text))
-    )
+    announced = before.endswith("@") or _speaks_of_phones(text)
     first += bool(_AMOUNT_BEFORE.search(before[-10:]))
     last = len(parts) - bool(_AMOUNT_AFTER.match(text, end))
     while first < last:

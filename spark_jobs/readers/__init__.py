@@ -18,7 +18,8 @@ from spark_jobs.settings import ReadOptions
 
 # `place` counts the file's pairs. A malformed row has no text, and is counted in cleaning.
 _TEXTS = dict.fromkeys(("dialogue", "context", "response"), "string")
-RAW_PAIRS = pa.schema({"place": "int64", "line": "int64", **_TEXTS})
+_IN_DIALOGUE = dict.fromkeys(("asker", "branch", "turn"), "int64")
+RAW_PAIRS = pa.schema({"place": "int64", "line": "int64", **_TEXTS, **_IN_DIALOGUE})
 _BATCH_ROWS, _BATCH_CHARACTERS = 20_000, 10_000_000
 _LINES_KEPT, _LINES_SHOWN = 1000, 10
 

@@ -1,9 +1,11 @@
 """Whose turns count, and how a dialogue's turns become pairs."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from functools import lru_cache
+from hashlib import blake2b
 
 from spark_jobs.readers.asides import NEXT_MESSAGE, without_asides
 from spark_jobs.readers.shapes import AUTOMATIC, BAD, BOT, EVENT, Dialogue, Row, Turn
@@ -11,6 +13,10 @@ from spark_jobs.readers.shapes import AUTOMATIC, BAD, BOT, EVENT, Dialogue, Row,
 _TOOLS = ("tool", "function", "function_call", "observation", "ipython")
 _NOT_DIALOGUE = frozenset(("system", "developer", "thinking", "reasoning", *_TOOLS))
 _SAME_ROLE = {"human": "user"} | dict.fromkeys(("gpt", "chatgpt", "bing", "bard"), "assistant")
+_NOBODY = re.compile(  # in particular
+    r"|(?:end[ _-]?)?user|customer|client|visitor|guest|caller|contact|requester|usr|agent|admin"
+    r"|assistant|operator|support|staff|system|sys|bot|model|(?:speaker|person)?[ _]?[ab012]"
+)
 _MOST_NAMED = 12  # speakers, in a message
 
 
@@ -18,6 +24,15 @@ _MOST_NAMED = 12  # speakers, in a message
 def _plain(name: str | None) -> str:
     plain = (name or "").strip().casefold()
     return _SAME_ROLE.get(plain, plain)
+
+
+@lru_cache(maxsize=4096)
+def asker_of(speaker: str | None) -> int | None:
+    """A role names nobody: every ticket's "customer" is another."""
+    if _NOBODY.fullmatch(name := _plain(speaker)):
+        return None
+    hashed = blake2b(name.encode(errors="replace"), digest_size=8)
+    return int.from_bytes(hashed.digest(), signed=True)
 
 
 @dataclass
@@ -72,7 +87,7 @@ def pairs_of(name: str, turns: Iterable[Turn], roles: Roles, line: int = 1) -> I
         if last and not _one_speaker(last, turn):
             context = last if last.answerer in (None, turn.speaker) else None
         if (asked := turn.answers or context) and roles.keeps(asked, turn):
-            yield Row(turn.line or line, name, asked.text, turn.text)
+            yield Row(turn.line or line, name, asked.text, turn.text, asker_of(asked.speaker))
         last = turn
 
 

@@ -9,10 +9,11 @@ from itertools import groupby
 from typing import Any, Literal
 
 from ml.runtime import UserError
-from spark_jobs.readers.dialogues import Roles, pairs_of
+from spark_jobs.readers.dialogues import Roles, asker_of, pairs_of
 from spark_jobs.readers.ordering import Ordering
 from spark_jobs.readers.shapes import AUTOMATIC, BOT, Message, Row, Turn
 from spark_jobs.readers.source import Source
+from spark_jobs.readers.threads import threads
 from spark_jobs.settings import NO_COLUMN
 
 Pairing = Literal["links", "order"]
@@ -31,6 +32,7 @@ _ANSWERS = (
     f"SELECT p.rowid, min(m.speaker), max(m.speaker) FROM m JOIN m AS p ON {_PARENT} "
     "WHERE m.parent NOTNULL GROUP BY p.rowid"
 )
+_ID = "SELECT id FROM m WHERE rowid = ?"
 _LOST = Turn("")  # what a message answers, if that is not in the file or is left out
 
 
@@ -107,9 +109,13 @@ class Messages:
 
     def _by_links(self) -> Iterator[Row]:
         """In mail and on Twitter, whoever answers themselves is only going on."""
-        for dialogue, *cells in self.database.execute(
-            f"SELECT m.dialogue, {_TURN.format('p')}, {_TURN.format('m')} FROM m JOIN m AS p ON "
-            f"{_PARENT} WHERE m.parent NOTNULL AND p.rowid != m.rowid ORDER BY m.rowid"
+        run = self.database.execute
+        links = f"FROM m JOIN m AS p ON {_PARENT} WHERE m.parent NOTNULL AND p.rowid != m.rowid"
+        (rows,) = run("SELECT coalesce(max(rowid), 0) + 1 FROM m").fetchone()
+        roots, branches, depths = threads(run(f"SELECT m.rowid, p.rowid {links}"), rows)
+        for row, dialogue, *cells in run(
+            f"SELECT m.rowid, m.dialogue, {_TURN.format('p')}, {_TURN.format('m')} {links} "
+            "ORDER BY m.rowid"
         ):
             parent, reply = Turn(*cells[:5]), Turn(*cells[5:])
             if not self.pairing:
@@ -119,7 +125,10 @@ class Messages:
             elif parent.speaker == reply.speaker:
                 continue
             if self.roles.keeps(parent, reply):
-                yield Row(reply.line, dialogue, parent.text, reply.text)
+                if dialogue is None:  # a thread goes by its first message
+                    (dialogue,) = run(_ID, [int(roots[row])]).fetchone()
+                place = asker_of(parent.speaker), int(branches[row]), int(depths[row])
+                yield Row(reply.line, dialogue, parent.text, reply.text, *place)
 
     def _in_order(self) -> Iterator[Row]:
         order = Ordering(self.database, self.source).clause()

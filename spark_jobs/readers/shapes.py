@@ -19,6 +19,10 @@ class Row(NamedTuple):
     dialogue: str | None = None
     context: str | None = None
     response: str | None = None
+    asker: int | None = None  # a hash of the context's speaker
+    # In a tree of replies, the rows of one branch are a conversation, in order of their turns.
+    branch: int = 0
+    turn: int = 0
 
 
 class LeftOut(NamedTuple):

@@ -48,7 +48,7 @@ def test_a_disagreement_with_whoosh_is_caught(home_copy):
     build = built(home_copy, "search_index")
     assert not checks.agrees_with_whoosh(build)
     shutil.rmtree(build.folder)
-    WhooshIndex.build(build.corpus.read(PAIR_COLUMNS, "train")[1:], build.folder)
+    WhooshIndex.build(build.corpus.read(PAIR_COLUMNS, "train")[1:], build.folder / "corpus")
     assert "Scores differ" in checks.agrees_with_whoosh(build)
 
 

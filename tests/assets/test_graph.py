@@ -55,7 +55,8 @@ def test_only_the_changed_file_is_cleaned_again(home_copy):
     (home.crawl / "first.tsv").touch()
     assert not planned(home)
     made_up.write_tsv(home.crawl / "first.tsv", [("a", "b")])
-    assert planned(home, "corpus") == [Key("cleaned_pairs", "first.tsv"), Key("corpus")]
+    tables = [Key("exchanges"), Key("corpus")]
+    assert planned(home, "corpus") == [Key("cleaned_pairs", "first.tsv"), *tables]
     assert Graph(home).asset_status("cleaned_pairs") == ("stale", "first.tsv: the file changed")
     (home.crawl / "first.tsv").unlink()
     assert Graph(home).asset_status("corpus") == ("stale", "cleaned_pairs[first.tsv] is gone")

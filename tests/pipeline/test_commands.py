@@ -6,12 +6,15 @@ import subprocess
 import sys
 
 import mlflow
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 import pytest
 
 from assets.build import ASSETS
 from assets.build.store import Store
 from assets.home import Home
+from ml.data.corpus import WITHHELD
+from ml.data.exchanges import EXCHANGES
 from ml.evaluation.metrics import COMPARED
 from ml.evaluation.report.tables import short
 from ml.text.tokens import tokenize
@@ -58,7 +61,8 @@ def test_inspect_needs_no_home_and_no_java(protoedit, built_home):
         {"context": context, "response": response} for context, response in made_up.pairs()[:10]
     ]
     dropped = {"empty": 1, "too_long": 1}
-    expected = {"format": "tsv", "pairs": 504, "kept": 502, "dropped": dropped, "sample": sample}
+    expected = {"format": "tsv", "pairs": 504, "kept": 502, "exchanges": 503}
+    expected |= {"dropped": dropped, "sample": sample}
     assert {key: json.loads(found)[key] for key in expected} == expected
 
 
@@ -109,6 +113,17 @@ def test_report(protoedit, built_home):
         scores["retrieval-default"]["originality"] == scores["retrieval-rerank"]["originality"] == 0
     )
     assert short(scores["edit-default"]["greedy"]) in protoedit("report", "--home", built_home)
+
+
+def test_exported_exchanges_hold_the_corpus_in_its_splits(protoedit, built_home, tmp_path):
+    for name in ("corpus", "exchanges"):
+        protoedit("export", name, tmp_path / name, "--home", built_home)
+    corpus, exchanges = (pq.read_table(tmp_path / name) for name in ("corpus", "exchanges"))
+    assert exchanges.schema == EXCHANGES
+    assert exchanges.schema.metadata[WITHHELD] == corpus.schema.metadata[WITHHELD]
+    short = exchanges.filter(pc.field("response") != "too long").sort_by("pair_id")
+    assert len(short) == len(exchanges) - 1
+    assert all(short[name] == corpus.sort_by("pair_id")[name] for name in ("pair_id", "split"))
 
 
 def test_exports_train_and_answer_outside_the_home(protoedit, built_home, tmp_path):

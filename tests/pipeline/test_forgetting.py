@@ -22,6 +22,7 @@ from tests.processes import BIN, eventually, running
 TALKS = {
     "by-id": ["Which vault is yours?", "Mine is at zorblatt grove.", "Fine."],
     "whole": ["I am wendolyn quirke", "Fine.", "grimsby " * 40, "Thanks from thistledown"],
+    "long": ["Any word yet?", "Dear fizzwick,\n\n" + "all is well. " * 20],
     "phrase": ["Where is the key?", "Under the snarkle pot, dear."],
     **{f"t{n}": [f"How is room {n}?", "Fine.", f"Room {n} it is."] for n in range(15)},
     **{
@@ -29,7 +30,7 @@ TALKS = {
         for n in range(40)
     },
 }
-SECRETS = ("zorblatt", "wendolyn", "snarkle")
+SECRETS = ("zorblatt", "wendolyn", "snarkle", "grimsby", "fizzwick")
 
 
 @pytest.fixture(scope="module")
@@ -102,9 +103,12 @@ def test_forgetting(protoedit, private_home, tmp_path):
     assert "No crawl file or version holds" in do("forget", "--phrase", "snorkle pot", fails=True)
     assert not (home / "forgotten.json").exists()
 
-    request = pair_id, "--dialogue", "whole", "--phrase", "Snarkle  pot", "--json"
+    long = json.loads(do("search", "fizzwick", "--json"))
+    assert long["response"] == TALKS["long"][1].strip()
+
+    request = pair_id, long["pair_id"], "--dialogue", "whole", "--phrase", "Snarkle  pot", "--json"
     found = json.loads(do("forget", *request))
-    assert found["crawl_files"] == {"talks.jsonl": 6}
+    assert found["crawl_files"] == {"talks.jsonl": 7}
     assert found["removed_assets"] == [
         "word_vectors",
         "vector_index",
@@ -116,7 +120,7 @@ def test_forgetting(protoedit, private_home, tmp_path):
     after = corpus_of(home)
     assert len(before) - len(after) == 4
     assert sum(pair["response"] == "Fine." for pair in after) == 15  # a commonplace stays
-    assert do("search", "zorblatt OR snarkle") == ""
+    assert do("search", "zorblatt OR snarkle OR fizzwick") == ""
 
     # A rollback brings nothing back, in protoedit or in MLflow's own model.
     asked = "Where is the key?\nWhich vault is yours?\nWhich one?\n"
@@ -141,7 +145,7 @@ def test_forgetting(protoedit, private_home, tmp_path):
     do("run", "corpus", "--set", "corpus.max_words=50")
     said = str(corpus_of(home)).lower()
     assert "new?" in said
-    assert not any(word in said for word in (*SECRETS, "grimsby", "thistledown"))
+    assert not any(word in said for word in (*SECRETS, "thistledown"))
 
 
 def test_nothing_that_was_killed_keeps_it(protoedit, home_copy, tmp_path):

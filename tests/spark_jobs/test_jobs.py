@@ -6,6 +6,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from ml.data.corpus import SPLITS, Corpus
+from ml.data.exchanges import EXCHANGES, Exchanges
 from ml.retrieval.engines import build_index
 from ml.retrieval.mining import mine
 from ml.runtime import UserError
@@ -13,6 +14,7 @@ from ml.settings import MiningSettings, RetrievalSettings
 from spark_jobs import java
 from spark_jobs.cleaning.job import STRETCH, clean, stage
 from spark_jobs.cleaning.rules import Rules
+from spark_jobs.conversations import build_exchanges
 from spark_jobs.mining import build_quadruples
 from spark_jobs.readers import PairFile
 from spark_jobs.session import spark_session, stop_spark
@@ -35,23 +37,36 @@ def spark(tmp_path_factory):
 def cleaned(spark, tmp_path):
     names = count()
 
-    def clean_rows(rows):
+    def clean_rows(rows, header=HEADER, **options):
         folder = tmp_path / f"cleaned{next(names)}"
-        file = made_up.write_tsv(folder.with_suffix(".tsv"), rows, HEADER)
+        file = made_up.write_tsv(folder.with_suffix(".tsv"), rows, header)
         folder.mkdir()
-        clean(spark, stage(PairFile(file, ReadOptions()), folder), Rules())
+        clean(spark, stage(PairFile(file, ReadOptions(**options)), folder), Rules())
         return folder
 
     return clean_rows
 
 
 @pytest.fixture
-def corpus_of(spark, tmp_path):
+def exchanges_of(tmp_path):
+    names = count()
+
+    def build(*folders, earlier=None, shares=SHARES):
+        (folder := tmp_path / f"exchanges{next(names)}").mkdir()
+        build_exchanges(folders, shares, folder, earlier and earlier.read(["pair_id", "split"]))
+        return folder
+
+    return build
+
+
+@pytest.fixture
+def corpus_of(spark, tmp_path, exchanges_of):
     names = count()
 
     def build(*folders, earlier=None, shares=SHARES):
         parts = [part for folder in folders for part in folder.iterdir()]
-        return build_corpus(spark, parts, shares, tmp_path / f"corpus{next(names)}", earlier)
+        exchanges = exchanges_of(*folders, earlier=earlier, shares=shares)
+        return build_corpus(spark, parts, exchanges, tmp_path / f"corpus{next(names)}", earlier)
 
     return build
 
@@ -126,10 +141,71 @@ def test_long_dialogues_split_in_stretches_and_lone_pairs_by_context(cleaned):
     assert labels[-21:-14].tolist() == labels[-7:].tolist()
 
 
-@pytest.mark.parametrize("rows", [dialogues([0]), [("0", "", "nothing is kept")]])
+@pytest.mark.parametrize("rows", [dialogues([0]), [("0", "Hi", "long " * 31)]])
 def test_a_corpus_too_small_to_split(cleaned, corpus_of, rows):
     with pytest.raises(UserError, match=r"too small to split.*Add more conversations"):
         corpus_of(cleaned(rows))
+
+
+def conversations(folder):
+    table = Exchanges.read(folder)
+    return sorted(table.turns(rows)[0] for rows in table.conversations)
+
+
+def test_exchanges_are_whole_conversations_in_order(cleaned, exchanges_of, monkeypatch):
+    monkeypatch.setattr("spark_jobs.conversations._PART", 70)
+    long = [(str(n), f"Talk {n} turn 3", f"Talk {n} " + "long " * 40) for n in range(60)]
+    unsaid = [(str(n), "", f"Talk {n} turn 0") for n in range(60)]
+    folder = exchanges_of(cleaned(unsaid + dialogues(range(60)) + long), shares=SHARES)
+    assert pq.read_table(folder).schema == EXCHANGES
+    assert conversations(folder) == sorted(
+        [*(f"Talk {n} turn {turn}" for turn in range(4)), long[n][2].strip()] for n in range(60)
+    )
+    rows = Exchanges.read(folder).table.to_pylist()
+    order = [(SPLITS.index(row["split"]), row["stretch"]) for row in rows]
+    assert order == sorted(order)
+    assert (len({*order}), len({split for split, _ in order})) == (60, 3)
+
+
+def test_a_conversation_is_kept_once_but_a_repeated_pair_stays(cleaned, exchanges_of):
+    hello = [(name, "Hi", "Hello") for name in "ab"]
+    links = [("", "Where?", f"At https://x.org/{page}") for page in "aab"]
+    first = cleaned([*hello, *dialogues([0, 1]), *links, ("", "WHERE?", "at https://x.org/b")])
+    shouted = [(name, a.upper(), b.upper()) for name, a, b in dialogues([0], "copy")]
+    second = cleaned([*shouted, *dialogues([1], "grown", 5), *links])
+    assert conversations(exchanges_of(first, second)) == [
+        *[["Hi", "Hello"]] * 2,
+        [f"Talk 0 turn {turn}" for turn in range(4)],
+        [f"Talk 1 turn {turn}" for turn in range(5)],
+        *(["Where?", f"At https://x.org/{page}"] for page in "ab"),
+    ]
+
+
+def test_a_thread_is_a_conversation_and_a_sibling_opens_another(cleaned, exchanges_of):
+    rows = [
+        ("4", "3", "Shop", "Then tomorrow."),
+        ("3", "2", "ann", "Too late."),
+        ("2", "1", "Shop", "At noon."),
+        ("1", "", "Ann", "When?"),
+        ("5", "1", "Bo", "Never."),
+        ("6", "7", "customer", "A ring"),
+        ("7", "6", "Shop", "of links"),
+    ]
+    header = "id", "reply_to", "author", "text"
+    thread = ["When?", "At noon.", "Too late.", "Then tomorrow."]
+    assert conversations(exchanges_of(cleaned(rows[:5], header))) == [thread, ["When?", "Never."]]
+    folder = exchanges_of(cleaned(rows, header, role="shop"))
+    assert conversations(folder) == [["A ring", "of links"], thread]
+    askers = {row["context"]: row["asker"] for row in pq.read_table(folder).to_pylist()}
+    assert askers["When?"] == askers["Too late."] != askers["A ring"] is None
+
+
+def test_one_exchange_is_enough_and_none_is_not(cleaned, exchanges_of):
+    for n in range(4):
+        folder = exchanges_of(cleaned(dialogues([n], turns=2)), shares=SHARES)
+        assert [len(Exchanges.read(folder, split)) for split in SPLITS] == [1, 0, 0]
+    with pytest.raises(UserError, match="Cleaning leaves no pair"):
+        exchanges_of(cleaned([("0", "", "nothing is kept")]))
 
 
 @pytest.mark.parametrize("engine", ["kernel", "whoosh"])

@@ -12,7 +12,6 @@ from ml.text.tokens import MASKS, tokenize
 from spark_jobs.cleaning.markup import strip_markup
 from spark_jobs.cleaning.masks import mask
 from spark_jobs.cleaning.rules import Rules, screen
-from spark_jobs.readers import RAW_PAIRS
 from spark_jobs.settings import CleaningSettings
 
 # As 0.4.0 stored two names and one whole message.
@@ -338,6 +337,6 @@ def test_hashed_phrases_match_as_plain_ones(phrases, text):
 
 def test_a_phrase_is_found_under_a_mask_and_under_markup():
     sides = ["call 415-555-0134", "elm&nbsp;<b>street</b>", "fine"]
-    batch = pa.record_batch([[0] * 3, [0] * 3, [None] * 3, ["hi"] * 3, sides], schema=RAW_PAIRS)
+    batch = pa.record_batch({"context": ["hi"] * 3, "response": sides})
     rules = Rules(blocked=phrases_of("elm street"), forgotten=phrases_of("415 555 0134"))
     assert screen(batch, rules)["dropped"].to_pylist() == ["forgotten", "blocked", None]
