@@ -4,7 +4,7 @@
 A row names its code as "module:attribute", so that reading the table loads no torch.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 Facts = dict[str, Any]  # a build's counts and measures
 Flag = Literal["--all", "--ablations"]  # of `protoedit run`
 Record = Callable[[dict[str, float], int], object]  # takes points of the curves, and their step
+Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # as `map`
 CHECKPOINTS = "checkpoints"  # inside a network's folder: its last epochs' weights
+WITH_TEXT = ("prototypes", "skeletons")  # the parts that a refresh replaces
 RESUME_FILE = "checkpoint.safetensors"  # of a network that is still in training
 
 
@@ -33,9 +35,10 @@ class PartBuild:
     inputs: Mapping[str, Path]
     settings: MethodSettings
     withheld: Phrases = field(default_factory=Phrases)  # what is blocked or forgotten
-    earlier: Mapping[str, Path] = field(default_factory=dict)  # in a refresh, the old model's parts
+    earlier: Mapping[str, Path] = field(default_factory=dict)  # an old model's parts, for reuse
     record: Record = lambda points, step: None
     unfinished: Path | None = None  # outlives a broken build, which then resumes
+    spread: Spread = map  # for work that other processes could share
 
     @cached_property
     def corpus(self) -> "Corpus":
@@ -52,7 +55,7 @@ class PartBuild:
 @dataclass(frozen=True)
 class Part:
     about: str
-    inputs: tuple[str, ...]  # earlier parts, "corpus", "quadruples" or "context_quadruples"
+    inputs: tuple[str, ...]  # earlier parts, "exchanges", "corpus", or either kind of quadruples
     build: str  # takes a `PartBuild`, and the `options`
     load: str = ""  # takes its folder. Without one, systems read the folder themselves
     settings: tuple[str, ...] = ()  # whole sections, or dotted keys
@@ -66,7 +69,7 @@ class Part:
     @property
     def follows_prototypes(self) -> bool:
         """Whether it can be made from other parts alone, as it then is for new prototypes."""
-        return "prototypes" in self.inputs and all(name in PARTS for name in self.inputs)
+        return bool({*self.inputs} & {*WITH_TEXT}) and all(name in PARTS for name in self.inputs)
 
     @property
     def is_shipped(self) -> bool:
@@ -92,6 +95,39 @@ def _ablation(mined: str = "quadruples", **options: bool) -> Part:
 
 # Each after its inputs.
 PARTS = {
+    "skeletons": Part(
+        "The training exchanges, with each reply's details turned into slots.",
+        ("exchanges",),
+        "ml.plus.mining:build",
+        settings=("replies.details", "replies.recognizer"),
+    ),
+    "encoder": Part(
+        "The pretrained sentence encoder that suits the corpus's language.",
+        ("exchanges",),
+        "ml.pretrained.encoder:build",
+        settings=("replies.encoder",),
+    ),
+    "vector_index": Part(
+        "The encoder's vector for each message and each skeleton.",
+        ("skeletons", "encoder"),
+        "ml.plus.vectors:build",
+        code="2",
+    ),
+    "selector": Part(
+        "Which skeleton suits a conversation, and which of its details suits a slot.",
+        ("exchanges", "skeletons", "vector_index"),
+        "ml.plus.training:build",
+        settings=("training.steps", "training.minutes", "training.seed"),
+        trained=True,
+        code="2",
+    ),
+    "calibration": Part(
+        "From the scores of edit-plus to confidences, fitted on validation conversations.",
+        ("exchanges", "skeletons", "encoder", "vector_index", "selector"),
+        "ml.plus.calibration:build",
+        trained=True,
+        code="2",
+    ),
     "prototypes": Part(
         "The training pairs, and BM25 over their contexts, which finds prototypes to reply from.",
         ("corpus",),
@@ -116,26 +152,6 @@ PARTS = {
     "matcher": _network(
         "The dual LSTM that scores how well a response suits a context.",
         *("ml.training.recipes:matcher", "matcher:Matcher"),
-    ),
-    "selector": _network(
-        "The dual encoder with which edit-plus finds a message's neighbours, and scores replies.",
-        *("ml.plus.parts:selector", ""),
-    ),
-    "joiner": _network(
-        "The dual encoder with which edit-plus checks that a new opening suits its prototype.",
-        *("ml.plus.parts:joiner", ""),
-    ),
-    "vector_index": Part(
-        "The selector's vector for each training pair.",
-        ("prototypes", "vocabulary", "selector"),
-        "ml.plus.parts:vector_index",
-    ),
-    "calibration": Part(
-        "From the scores of edit-plus to confidences, fitted on validation pairs.",
-        ("corpus", "prototypes", "vocabulary", "selector", "joiner", "vector_index"),
-        "ml.plus.parts:calibration",
-        "ml.plus.confidence:Calibration.load",
-        trained=True,
     ),
     "s2sa": _writer(
         "Sequence to sequence with attention, from a context to its response.",

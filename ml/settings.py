@@ -85,6 +85,17 @@ class DecodingSettings(Section):
 
 
 @dataclass(frozen=True)
+class RepliesSettings(Section):
+    details: Literal["blank", "keep"] = setting(
+        "blank", '"blank" hides other conversations\' details; "keep" is for a public chat corpus'
+    )
+    encoder: str = setting("auto", 'the sentence encoder of edit-plus: "auto", a name or a folder')
+    recognizer: str = setting(
+        "auto", 'the model that finds names: "auto", "none", a name or a folder'
+    )
+
+
+@dataclass(frozen=True)
 class EvaluationSettings(Section):
     contexts: int = setting(3000, "most test contexts that are answered and scored", 1)
     vectors: str = setting("", "a word2vec or GloVe file; empty to train on the training split")
@@ -102,6 +113,7 @@ class MethodSettings:
     model: ModelSettings = field(default_factory=ModelSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
     decoding: DecodingSettings = field(default_factory=DecodingSettings)
+    replies: RepliesSettings = field(default_factory=RepliesSettings)
 
     def pick(self, *prefixes: str) -> dict[str, Any]:
         """Dotted key → value, for whole sections or single keys."""

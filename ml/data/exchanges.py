@@ -15,6 +15,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from ml.data.corpus import SIDES
+
 MAX_WORDS = 2000  # of either side
 EXCHANGES = pa.schema(
     {
@@ -66,6 +68,10 @@ class Exchanges:
         """Each one's rows."""
         starts = np.flatnonzero(self.table["opens"].to_numpy()).tolist()
         return [range(*ends) for ends in pairwise([*starts, len(self)])]
+
+    def sample(self, count: int) -> list[str]:
+        """The texts of the first rows."""
+        return [text for row in self.table[:count].select(SIDES).to_pylist() for text in row.values()]
 
     def first(self, count: int) -> Self:
         """The whole conversations that hold the first `count` rows. They are in order of a hash,

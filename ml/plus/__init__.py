@@ -1,1 +1,1 @@
-"""edit-plus: the pairs nearest a message, what they agree on, and edits towards that."""
+"""edit-plus: it chooses a past reply's skeleton, and fills its slots from this conversation."""

@@ -1,81 +1,56 @@
-"""A vector for each training pair, and the search for those nearest to a message's.
+"""The encoder's vector for each message and each skeleton, and the search among them.
 
-The search is exact, so a refresh has only to encode the new pairs, and `forget` leaves no trace.
+The search is exact, so a refresh has only to encode what is new, and `forget` leaves no trace.
 """
 
-from collections.abc import Mapping
 from pathlib import Path
 
 import numkong
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-import torch
-from torch import Tensor
 
-from ml.data.corpus import has_masked_response
-from ml.data.encoded import VOCABULARY
 from ml.data.ragged import map_array
-from ml.data.vocabulary import Vocabulary
-from ml.models.selector import Selector
-from ml.retrieval.prototypes import stored_pairs
-from ml.runtime import Progress
-from ml.runtime.devices import choose_device, has_bfloat16
+from ml.parts import Facts, PartBuild
+from ml.plus.skeletons import Skeletons, key_of
+from ml.pretrained.encoder import Encoder, scale
 
-_FILE = "vectors.npy"
-_AT_ONCE = 2048  # pairs encoded
-
-
-def _bytes(vectors: Tensor) -> np.ndarray:
-    """No element of a unit vector is usually above 6 / √width, which becomes the largest byte."""
-    scale = 127 / 6 * vectors.shape[1] ** 0.5
-    return (vectors * scale).round().clamp(-127, 127).to("cpu", torch.int8).numpy()
+_VECTORS, _KEYS, _CONTEXTS, _SKELETONS = (
+    f"{name}.npy" for name in ("vectors", "keys", "of_contexts", "of_skeletons")
+)
 
 
-@torch.inference_mode()
-def build_vectors(
-    parts: Mapping[str, Path],
-    folder: Path,
-    earlier: tuple[Path, Path] | None = None,
-    on: str = "cpu",
-) -> int:
-    """Each is the mean of its two sides', so a near pair has a like context and a fit response.
-
-    `earlier` are other prototypes and their vectors from this selector, which are reused.
-    """
-    pairs, device = stored_pairs(parts["prototypes"]), choose_device(on)
-    selector = Selector.load(parts["selector"]).to(device)
-    vocabulary = Vocabulary.load(parts["vocabulary"] / VOCABULARY)
-    folder.mkdir(parents=True, exist_ok=True)
-    shape = len(pairs), selector.width
-    vectors = np.lib.format.open_memmap(folder / _FILE, "w+", np.int8, shape)
-    places = np.full(len(pairs), -1)
-    if earlier:
-        places = pc.index_in(pairs["pair_id"], stored_pairs(earlier[0])["pair_id"])
-        places = places.fill_null(-1).to_numpy()
-        vectors[places >= 0] = map_array(earlier[1] / _FILE)[places[places >= 0]]
-    new = (places < 0) & ~has_masked_response(pairs)  # the others stay zero, and are never near
-    rows, progress = np.flatnonzero(new), Progress("pairs encoded", int(new.sum()))
-    tokens = pairs.select(["context_tokens", "response_tokens"]).filter(pa.array(new))
-    for start in range(0, len(rows), _AT_ONCE):
-        contexts, responses = (
-            torch.from_numpy(vocabulary.encode(side).padded()).to(device)
-            for side in tokens.slice(start, _AT_ONCE).columns
-        )
-        with torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device)):
-            both = selector.encode(contexts, "context") + selector.encode(responses, "response")
-        vectors[rows[start : start + _AT_ONCE]] = _bytes(both / 2)
-        progress.advance(len(both))
-    vectors.flush()
-    return len(pairs)
+def build(part: PartBuild) -> Facts:
+    """A skeleton has the vector of one of its replies, which in a chat is a message too."""
+    skeletons, encoder = Skeletons(part.inputs["skeletons"]), Encoder(part.inputs["encoder"])
+    contexts, responses = skeletons.exchanges.contexts, skeletons.exchanges.responses
+    examples = [responses[row] for row in skeletons.table["row"].to_pylist()]
+    places = {text: place for place, text in enumerate(dict.fromkeys(contexts + examples))}
+    texts, by = [*places], encoder.each(["A key."]).round(2).tobytes().hex()[:256]
+    keys = np.array([key_of(by + text) for text in texts])
+    vectors, is_new = np.empty((len(texts), encoder.width), np.int8), np.ones(len(texts), bool)
+    if (earlier := part.earlier.get(part.name)) and (earlier / _KEYS).exists():
+        _, here, there = np.intersect1d(keys, map_array(earlier / _KEYS), True, True)
+        if len(here):
+            vectors[here], is_new[here] = map_array(earlier / _VECTORS)[there], False
+    vectors[is_new] = encoder.all([texts[place] for place in np.flatnonzero(is_new)], np.int8)
+    np.save(part.folder / _VECTORS, vectors)
+    np.save(part.folder / _KEYS, keys)
+    for name, some in (_CONTEXTS, contexts), (_SKELETONS, examples):
+        np.save(part.folder / name, np.array([places[text] for text in some], np.int32))
+    return {"texts": len(texts), "encoded": int(is_new.sum())}
 
 
 class Vectors:
     def __init__(self, folder: Path) -> None:
-        self.vectors = map_array(folder / _FILE)
+        self.bytes = map_array(folder / _VECTORS)
+        self.of_contexts, self.of_skeletons = (np.load(folder / n) for n in (_CONTEXTS, _SKELETONS))
+        self.width = self.bytes.shape[1]
 
-    def nearest(self, query: Tensor, k: int) -> np.ndarray:
-        """The rows of the `k` highest positive products, best first."""
-        products = numkong.cdist(_bytes(query[None]), self.vectors, "dot", out_dtype="float32")
-        best = torch.from_numpy(np.asarray(products)[0]).topk(min(k, len(self.vectors)))
-        return best.indices[best.values > 0].numpy()
+    def take(self, places: np.ndarray) -> np.ndarray:
+        return self.bytes[places].astype(np.float32) / np.float32(scale(self.width))
+
+    def products(self, queries: np.ndarray) -> np.ndarray:
+        """[queries, texts]"""
+        steps = np.abs(queries).max(1, keepdims=True).clip(1e-9) / 127
+        rounded = (queries / steps).round().astype(np.int8)
+        products = np.asarray(numkong.cdist(rounded, self.bytes, "dot", out_dtype="float32"))
+        return products * (steps / np.float32(scale(self.width)))

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class Conversation(NamedTuple):
     message: str
     history: Sequence[str] = ()  # the turns before it, oldest first
+    facts: Mapping[str, str] = {}  # values that the caller knows, by the names of slots
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,7 @@ class Candidate:
     inserted: dict[str, float] = field(default_factory=dict)
     deleted: dict[str, float] = field(default_factory=dict)
     confidence: float | None = None
+    blanks: tuple[str, ...] = ()
 
 
 class Answerer(Protocol):

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from functools import cache
+from itertools import accumulate, pairwise
 from typing import Any
 
 HAN = r"\p{Han}"
@@ -28,6 +29,7 @@ _TOKEN = _token(
     rf"{HAN}++|(?=\S)\X",
 )
 _ASCII_TOKEN = re.compile(_token("[A-Za-z0-9]", "[A-Za-z0-9]", r"\S"))  # the same, and quicker
+_ASCII_WORD = re.compile(r"[A-Za-z0-9]++(?:'(?![sS]\b)[A-Za-z0-9]++)*+")
 # Japanese runs on through its kanji. Characters with no kana beside them are taken for Chinese.
 _IN_RUN = f"[{HAN}{UNSPACED}{LONG_VOWEL}]"
 _RUN = rf"(?<!{_IN_RUN})([{HAN}{LONG_VOWEL}]*+[{UNSPACED}]{_IN_RUN}*+)"
@@ -121,3 +123,19 @@ def is_word(token: str) -> bool:
 
 def words(tokens: Iterable[str]) -> list[str]:
     return [token for token in tokens if is_word(token)]
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Where the words of a text as written start and end. A possessive's s is a word of its own."""
+    if text.isascii():
+        return [found.span() for found in _ASCII_WORD.finditer(text)]
+    spans, letter = [], rf"[[\p{{L}}\p{{N}}\p{{M}}]--{HAN}]"
+    for found in pattern(rf"({HAN}++)|{letter}++(?:['’](?![sS]\b){letter}++)*+").finditer(text):
+        if found[1]:
+            import rjieba
+
+            ends = accumulate(map(len, rjieba.cut(found[1])), initial=found.start())
+            spans += pairwise(ends)
+        else:
+            spans.append(found.span())
+    return spans

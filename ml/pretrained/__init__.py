@@ -1,0 +1,1 @@
+"""Models that others trained: a sentence encoder, and a recogniser of names."""
