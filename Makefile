@@ -22,7 +22,7 @@ java:
 
 .venv/installed: pyproject.toml constraints.txt
 	@sh scripts/make-venv.sh $(PYTHON) .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev,relevance]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
 # CORPORA is a list of files of pairs. See docs/performance.md.

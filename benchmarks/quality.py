@@ -10,6 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+from ml.plus.parts import are_good
+from ml.plus.plan import Plan
 
 from assets.build import Graph
 from assets.build.judge import judge_of
@@ -18,8 +20,6 @@ from ml.data.corpus import Corpus
 from ml.evaluation.replies import held_out_pairs
 from ml.evaluation.statistics import estimate
 from ml.plus.answerer import MAX_HISTORY
-from ml.plus.parts import are_good
-from ml.plus.plan import Plan
 from ml.responder import Reply, Responder
 from ml.text.tokens import tokenize
 

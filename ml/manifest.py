@@ -15,6 +15,7 @@ from ml.data.ragged import map_array
 from ml.migrations import FORMAT, MIGRATIONS
 from ml.runtime import UserError
 from ml.settings import DecodingSettings
+from ml.systems import PLUS
 from ml.text.tokens import TOKENIZER
 
 MANIFEST = "model.json"
@@ -34,6 +35,7 @@ class Manifest:
     tokenizer: int = TOKENIZER
     indexed: bool = True  # whether the prototypes have today's index. Else one is made on loading
     parts: frozenset[str] = frozenset()
+    system: str = PLUS  # that answers if none is named
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -53,7 +55,9 @@ class Manifest:
                 stored |= MIGRATIONS[step](stored, folder)
             decoding = DecodingSettings(**stored["decoding"])
             parts = frozenset(name.partition("/")[0] for name in stored["files"])
-            found = cls(decoding, stored["tokenizer"], stored.get("indexed", True), parts)
+            found = cls(
+                decoding, stored["tokenizer"], stored.get("indexed", True), parts, stored["system"]
+            )
         except (ValueError, LookupError, TypeError) as error:
             raise _damaged(folder, MANIFEST) from error
         for name, state in stored["files"].items():
@@ -64,13 +68,14 @@ class Manifest:
         return found
 
 
-def write_manifest(folder: Path, decoding: DecodingSettings, tokenizer: int) -> None:
+def write_manifest(folder: Path, decoding: DecodingSettings, tokenizer: int, system: str) -> None:
     """Once all else is in the folder."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     files = {path.relative_to(folder).as_posix(): _state(path) for path in paths}
     stored = {
         "format": FORMAT,
         "tokenizer": tokenizer,
+        "system": system,
         "decoding": asdict(decoding),
         "files": files,
     }

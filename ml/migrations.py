@@ -56,10 +56,19 @@ def _files_listed(stored: Stored, folder: Path) -> Stored:
     return {"tokenizer": 1, "indexed": indexed, "files": files}
 
 
+def _plus_rebuilt(stored: Stored, folder: Path) -> Stored:
+    """Its old parts are passed over. ml/plus/upgrade.py makes new ones when they are needed."""
+    files = {
+        name: state for name, state in stored["files"].items() if name.split("/")[0] not in _PLUS
+    }
+    return {"files": files, "system": "edit-plus" if files != stored["files"] else "edit-n-rerank"}
+
+
 MIGRATIONS: dict[int, Callable[[Stored, Path], Stored]] = {
     1: _baselines_added,
     2: _index_changed,
     3: _plus_added,
     4: _files_listed,
+    5: _plus_rebuilt,
 }
 FORMAT = max(MIGRATIONS) + 1

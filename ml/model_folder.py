@@ -1,6 +1,7 @@
 """A model folder: all that a reply needs, and no pickle. docs/storage.md lists its files."""
 
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 import pyarrow as pa
@@ -8,26 +9,33 @@ import pyarrow.parquet as pq
 
 from ml.data.corpus import SIDES
 from ml.manifest import Manifest, write_manifest
-from ml.parts import CHECKPOINTS, PARTS, PartBuild
-from ml.retrieval.engines import PAIR_IDS, WHOOSH_FOLDER
-from ml.retrieval.prototypes import rebuild_prototypes, stored_withheld
+from ml.parts import CHECKPOINTS, PARTS, WITH_TEXT, PartBuild
+from ml.plus import skeletons
+from ml.retrieval import prototypes
+from ml.retrieval.engines import WHOOSH_FOLDER
 from ml.settings import DecodingSettings, MethodSettings, TrainingSettings
+from ml.systems import PLUS
 from ml.text.phrases import Phrases
 from ml.text.tokens import TOKENIZER
 
 _TRAINED_ON = "trained_on.parquet"  # in a folder that was derived from another
+_HELD = ("pair_id", *SIDES)
 # Inside the parts: Whoosh's pickles, the encoded corpus with its held-out pairs, and litter.
 _ENCODED = (f"{side}s.{array}.npy" for side in SIDES for array in ("values", "offsets"))
 _LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, *_ENCODED, ".*")
 
 
 def write_model_folder(
-    folder: Path, parts: dict[str, Path], decoding: DecodingSettings, tokenizer: int = TOKENIZER
+    folder: Path,
+    parts: dict[str, Path],
+    decoding: DecodingSettings,
+    tokenizer: int = TOKENIZER,
+    system: str = PLUS,
 ) -> None:
     for name, part in parts.items():
         if part != folder / name:
             shutil.copytree(part, folder / name, ignore=_LEFT_OUT)
-    write_manifest(folder, decoding, tokenizer)
+    write_manifest(folder, decoding, tokenizer, system)
 
 
 def read_model_folder(folder: Path) -> tuple[dict[str, Path], Manifest]:
@@ -35,44 +43,60 @@ def read_model_folder(folder: Path) -> tuple[dict[str, Path], Manifest]:
     return {name: folder / name for name in PARTS if name in manifest.parts}, manifest
 
 
+def stored_withheld(parts: Mapping[str, Path], manifest: Manifest) -> Phrases:
+    """What a model keeps out by itself. Its parts with text were built with the same lists."""
+    if "skeletons" in parts:
+        return Phrases.from_json((parts["skeletons"] / skeletons.WITHHELD).read_bytes())
+    return prototypes.stored_withheld(parts["prototypes"], manifest.indexed)
+
+
 def withholds(folder: Path, phrases: Phrases) -> bool:
-    """Whether it keeps all of them out by itself."""
-    return phrases <= stored_withheld(folder / "prototypes", Manifest.read(folder).indexed)
+    return phrases <= stored_withheld(*read_model_folder(folder))
 
 
 def derive_model_folder(
     folder: Path, original: Path, replaced: dict[str, Path], withheld: Phrases | None = None
 ) -> None:
-    """A copy of `original` with some parts replaced, and without the prototypes now `withheld`.
+    """A copy of `original` with some of its parts replaced, and without what is now `withheld`.
 
     It remembers what the weights learnt from, and its prototypes get the tokens that they know.
     """
     before, manifest = read_model_folder(original)
-    parts, is_new, own = before | replaced, "prototypes" in replaced, folder / "prototypes"
+    parts = {name: replaced.get(name, place) for name, place in before.items()}
+    is_new, own = "prototypes" in replaced, {name: folder / name for name in parts}
     tokenizer = manifest.tokenizer if is_new and manifest.tokenizer != TOKENIZER else None
-    if rebuild_prototypes(
-        parts["prototypes"], is_new or manifest.indexed, own, tokenizer, withheld
+    if "prototypes" in parts and prototypes.rebuild_prototypes(
+        parts["prototypes"], is_new or manifest.indexed, own["prototypes"], tokenizer, withheld
     ):
-        parts["prototypes"] = own
+        parts["prototypes"] = own["prototypes"]
+    if "skeletons" in parts and withheld:
+        from ml.plus.mining import rebuild_skeletons
+
+        if rebuild_skeletons(parts["skeletons"], own["skeletons"], withheld):
+            parts["skeletons"] = own["skeletons"]
     settings = MethodSettings(training=TrainingSettings(device="cpu"))
     for name in [name for name in parts if PARTS[name].follows_prototypes]:
-        PartBuild(name, folder / name, parts, settings, earlier=before).run()
-        parts[name] = folder / name
+        PartBuild(name, own[name], parts, settings, earlier=before).run()
+        parts[name] = own[name]
     folder.mkdir(parents=True, exist_ok=True)
-    shutil.copyfile(_trained_on(original), folder / _TRAINED_ON)
-    write_model_folder(folder, parts, manifest.decoding, manifest.tokenizer)
+    pq.write_table(pa.table({"pair_id": trained_pair_ids(original)}), folder / _TRAINED_ON)
+    write_model_folder(folder, parts, manifest.decoding, manifest.tokenizer, manifest.system)
+
+
+def held_pairs(folder: Path) -> pa.Table:
+    """The `pair_id`, `context` and `response` of every pair whose text a model holds."""
+    parts, schema = Manifest.read(folder).parts, pa.schema(dict.fromkeys(_HELD, pa.large_string()))
+    tables = (skeletons.map_table(folder / n / skeletons.PAIRS) for n in WITH_TEXT if n in parts)
+    return pa.concat_tables(table.select(_HELD).cast(schema) for table in tables)
 
 
 def seen_pair_ids(folder: Path) -> pa.Array:
     """Of the pairs that a model was trained on or has indexed."""
-    files = {_trained_on(folder), folder / "prototypes" / PAIR_IDS}
-    return pa.concat_tables(map(pq.read_table, files))["pair_id"].unique()
+    ids = trained_pair_ids(folder), held_pairs(folder)["pair_id"].unique().cast(pa.string())
+    return pa.concat_arrays(ids).unique()
 
 
-def trained_pair_ids(folder: Path) -> pa.ChunkedArray:
-    return pq.read_table(_trained_on(folder))["pair_id"]
-
-
-def _trained_on(folder: Path) -> Path:
+def trained_pair_ids(folder: Path) -> pa.Array:
     own = folder / _TRAINED_ON
-    return own if own.exists() else folder / "prototypes" / PAIR_IDS
+    table = pq.read_table(own) if own.exists() else held_pairs(folder)
+    return table["pair_id"].unique().cast(pa.string())

@@ -1,25 +1,26 @@
 """Weights plus prototypes: the object that answers messages."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from ml.manifest import Manifest
-from ml.model_folder import read_model_folder
+from ml.model_folder import read_model_folder, stored_withheld
 from ml.parts import PARTS
 from ml.retrieval.prototypes import Prototypes
 from ml.runtime import UserError
 from ml.settings import RetrievalSettings
-from ml.systems import SYSTEMS, default_system, system_named, systems_with
+from ml.systems import PLUS, SYSTEMS, system_named, systems_with
 from ml.systems.answerer import Answerer, Candidate, Conversation, Model
 from ml.systems.guard import Guard
 from ml.text.phrases import Phrases
 from ml.text.tokens import TOKENIZERS
 
 MAX_CONTEXT_CHARACTERS = 10_000  # of a longer turn, the end is read
+Facts = Mapping[str, object]  # by the names of blanks
 _CURES = {
     None: "Train it with `protoedit run`, and use the model from then.",
     "--all": "Train the baselines with `protoedit run --all`, and use the model from then.",
@@ -38,6 +39,8 @@ class Reply:
     deleted: dict[str, float]
     confidence: float | None = None  # of edit-plus: the chance that the reply is a good one
     abstained: bool = False
+    blanks: list[str] = field(default_factory=list)  # the names of those left in it
+    source: Literal["past", "generated"] | None = None
 
     def __str__(self) -> str:
         return self.reply
@@ -62,20 +65,19 @@ class Responder:
         from ml.runtime.devices import choose_device
 
         where, search = choose_device(device), retrieval or RetrievalSettings()
-        prototypes = Prototypes(folders["prototypes"], search, withheld, manifest.indexed)
         parts = {n: resolve_name(PARTS[n].load)(folders[n]) for n in folders if PARTS[n].load}
         for part in parts.values():
             if isinstance(part, torch.nn.Module):
                 part.to(where)
-        guard, tokenize = Guard(prototypes.withheld), TOKENIZERS[manifest.tokenizer]
-        self.model = Model(
-            folders, parts, prototypes, guard, manifest.decoding, tokenize, where, seed
-        )
-        self.systems, self.default_system = systems_with(folders), default_system(folders)
-        self.answerers: dict[str, Answerer] = {
-            name: resolve_name(SYSTEMS[name].answerer)(self.model, **SYSTEMS[name].options)
-            for name in self.systems
-        }
+        if pairs := folders.get("prototypes"):
+            parts["prototypes"] = Prototypes(pairs, search, withheld, manifest.indexed)
+        guard = Guard(stored_withheld(folders, manifest) | (withheld or Phrases()))
+        tokenize = TOKENIZERS[manifest.tokenizer]
+        self.model = Model(folders, parts, guard, manifest.decoding, tokenize, where, seed)
+        self.answerers = {name: _answerer(name, self.model) for name in systems_with(folders)}
+        self.default_system, self.systems = manifest.system, [*self.answerers]
+        if manifest.parts and PLUS not in self.answerers:  # a folder from before format 6
+            self.systems = systems_with([*folders, *SYSTEMS[PLUS].parts])
 
     @classmethod
     def load(
@@ -97,10 +99,13 @@ class Responder:
         system: str | None = None,
         *,
         history: Sequence[str] = (),
+        facts: Facts | None = None,
         min_confidence: float = 0,
     ) -> Reply:
-        """`history` is the turns before `text`, oldest first."""
-        return self.suggest(text, 1, system, history=history, min_confidence=min_confidence)[0]
+        """`history` is the turns before `text`, oldest first. `facts` fill blanks, by name."""
+        return self.suggest(
+            text, 1, system, history=history, facts=facts, min_confidence=min_confidence
+        )[0]
 
     def suggest(
         self,
@@ -109,11 +114,12 @@ class Responder:
         system: str | None = None,
         *,
         history: Sequence[str] = (),
+        facts: Facts | None = None,
         min_confidence: float = 0,
     ) -> list[Reply]:
         """Up to `top` different replies, best first."""
         answers = self.answer(
-            [text], system, top, histories=[history], min_confidence=min_confidence
+            [text], system, top, histories=[history], facts=facts, min_confidence=min_confidence
         )
         return next(answers)
 
@@ -124,24 +130,30 @@ class Responder:
         top: int = 1,
         *,
         histories: Sequence[Sequence[str]] | None = None,
+        facts: Facts | Sequence[Facts] | None = None,
         min_confidence: float = 0,
     ) -> Iterator[list[Reply]]:
-        """`suggest` for each text, decoded in batches."""
+        """`suggest` for each text, in batches. `facts` are for all, or a list of each one's."""
         if isinstance(texts, str):
             raise TypeError("`answer` takes a list of texts. For one text, call `reply`.")
         histories = [()] * len(texts) if histories is None else histories
         if len(histories) != len(texts) or any(isinstance(each, str) for each in histories):
             raise TypeError("A history is a list of turns, and each text needs one.")
+        known = facts if isinstance(facts, Sequence) else [facts or {}] * len(texts)
+        if len(known) != len(texts) or not all(isinstance(each, Mapping) for each in known):
+            raise TypeError("Facts are a dictionary, or a list with one for each text.")
         if top < 1:
             raise UserError(f"top is {top}; ask for at least 1 reply.")
         system = self.choose(system, min_confidence)
         cut = slice(-MAX_CONTEXT_CHARACTERS, None)
         conversations = [
-            Conversation(text[cut], [turn[cut] for turn in history])
-            for text, history in zip(texts, histories, strict=True)
+            Conversation(text[cut], [turn[cut] for turn in history], _as_text(own))
+            for text, history, own in zip(texts, histories, known, strict=True)
         ]
         for candidates in self.answerers[system].propose(conversations, top):
-            allowed = (c for c in candidates if self.model.guard.allows(c.text, c.prototype))
+            allowed = (
+                c for c in candidates if self.model.guard.allows(c.text, *(c.prototype or ())[1:])
+            )
             replies = [_reply(each, system) for each in islice(allowed, top)]
             replies = replies or [self._fallback(system)]
             sure = [each for each in replies if (each.confidence or 0) >= min_confidence]
@@ -150,8 +162,14 @@ class Responder:
     def choose(self, system: str | None, min_confidence: float = 0) -> str:
         """The system that would answer, or an error that says why none can."""
         system = self.default_system if system is None else system
+        if system in self.systems and system not in self.answerers:
+            from ml.plus.upgrade import upgraded
+
+            old, pairs = self.model.folders["prototypes"], self.model.parts["prototypes"].pairs
+            model = replace(self.model, folders=upgraded(old.parent, pairs))
+            self.answerers[system] = _answerer(system, model)
         for part in system_named(system).parts:
-            if part not in self.model.folders:
+            if system not in self.systems and part not in self.model.folders:
                 what = f"{part} network" if PARTS[part].trained else part
                 raise UserError(f"This model has no {what}. {_CURES[PARTS[part].on_request]}")
         if not 0 <= min_confidence <= 1:
@@ -162,19 +180,28 @@ class Responder:
         return system
 
     def _fallback(self, system: str) -> Reply:
-        usual = self.model.prototypes.commonest_response
+        pairs = self.model.parts.get("prototypes")
+        # It is quoted as it was written, which only the paper's systems may do.
+        usual = pairs.commonest_response if pairs and "prototypes" in SYSTEMS[system].parts else ""
         text = self.model.decoding.fallback or (usual if self.model.guard.allows(usual) else "")
         confidence = 0.0 if SYSTEMS[system].confident else None
         return Reply(text, system, None, True, None, {}, {}, confidence)
 
 
+def _answerer(system: str, model: Model) -> Answerer:
+    return resolve_name(SYSTEMS[system].answerer)(model, **SYSTEMS[system].options)
+
+
+def _as_text(facts: Facts) -> dict[str, str]:
+    return {str(name): str(value) for name, value in facts.items() if value is not None}
+
+
 def _reply(made: Candidate, system: str) -> Reply:
-    names = "pair_id", "context", "response"
-    shown = {name: getattr(made.prototype, name) for name in names} if made.prototype else None
-    changes = made.inserted, made.deleted
-    return Reply(made.text, system, made.score, False, shown, *changes, made.confidence)
+    shown, changes = made.prototype and made.prototype._asdict(), (made.inserted, made.deleted)
+    reply = Reply(made.text, system, made.score, False, shown or None, *changes, made.confidence)
+    return replace(reply, blanks=[*made.blanks], source="past" if shown else "generated")
 
 
 def _abstention(best: Reply) -> Reply:
     """It has no words, so a caller who overlooks `abstained` sends nothing doubtful."""
-    return replace(best, reply="", prototype=None, inserted={}, deleted={}, abstained=True)
+    return Reply("", best.system, best.score, best.fallback, None, {}, {}, best.confidence, True)

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from ml.data.corpus import PAIR_COLUMNS, SPLITS, TOKENIZED_BY, WITHHELD, has_masked_response
+from ml.data.exchanges import EXCHANGES
 from ml.model_folder import write_model_folder
 from ml.parts import PARTS, Facts, PartBuild
 from ml.retrieval.index import Index
@@ -29,7 +30,9 @@ def _read(path: Path, asset: str, columns: list[str]) -> pa.Table:
         ) from error
 
 
-def _tables(corpus: Path, quadruples: Path, mining: MiningSettings) -> dict[str, pa.Table]:
+def _tables(
+    corpus: Path, quadruples: Path, exchanges: Path, mining: MiningSettings
+) -> dict[str, pa.Table]:
     """As a home stores them. The validation quadruples are not exported, so they are mined here."""
     pairs = _read(corpus, "corpus", [*PAIR_COLUMNS, "split"])
     train, validation, test = (pairs.filter(pc.field("split") == split) for split in SPLITS)
@@ -43,19 +46,26 @@ def _tables(corpus: Path, quadruples: Path, mining: MiningSettings) -> dict[str,
     responses, names = validation["response_tokens"].combine_chunks(), ["row", "prototype_row"]
     mined = mine(len(train) + np.arange(len(responses)), responses, index, index.search, mining)
     return {
+        "exchanges": _read(exchanges, "exchanges", EXCHANGES.names),
         "corpus": pa.concat_tables([train, validation, test]),
         "quadruples": pa.concat_tables([pa.table(rows, names), pa.table(mined).select(names)]),
     }
 
 
 def train_model_folder(
-    corpus: Path, quadruples: Path, folder: Path, baselines: bool, settings: MethodSettings
+    corpus: Path,
+    quadruples: Path,
+    exchanges: Path,
+    folder: Path,
+    baselines: bool,
+    settings: MethodSettings,
 ) -> dict[str, Facts]:
     """The networks' validation measures. Run again after a break, it goes on from there."""
     require_unused(folder)
-    tables, stored = _tables(corpus, quadruples, settings.mining), pq.read_schema(corpus).metadata
+    files = corpus, quadruples, exchanges
+    tables, stored = _tables(*files, settings.mining), pq.read_schema(corpus).metadata
     withheld = Phrases.from_json(stored[WITHHELD]) if WITHHELD in (stored or {}) else Phrases()
-    recipe = [digest(corpus), digest(quadruples), settings.deciding("mining", "model", "training")]
+    recipe = [*map(digest, files), settings.deciding("mining", "model", "training", "replies")]
     unfinished = folder.absolute().with_name(f"{folder.absolute().name}.unfinished")
     if not (work := unfinished / digest_of(recipe)).exists() and unfinished.exists():
         log.info("starting afresh, not where it stopped: a file or a setting has changed")

@@ -22,7 +22,7 @@ from assets.home import Home
 from assets.home.crawl import content_of, crawl_files
 from assets.home.lists import Forgotten, blocklist_file, withheld
 from assets.home.mlflow_file import champions
-from ml.runtime import UserError, has_relevance, log, unknown
+from ml.runtime import UserError, log, unknown
 from spark_jobs.file_names import partner_of
 from spark_jobs.settings import ReadOptions
 
@@ -118,8 +118,6 @@ class Graph:
             inputs |= _versions({"the ratings file": self.home.ratings_file})
         if "champion" in spec.sources and (past := champions(self.home.mlflow)):
             inputs["the champion"] = str(past[-1])
-        if settings.get("evaluation.encoder", "none") != "none":
-            settings["the relevance extra"] = has_relevance()
         return Recipe(spec.code, settings, inputs)
 
     def unbuilt(self, keys: Iterable[Key]) -> list[Key]:

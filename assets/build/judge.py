@@ -7,7 +7,7 @@ from ml.data.corpus import Corpus
 from ml.evaluation.judge import Judge
 from ml.evaluation.relevance import SAMPLE, Relevance
 from ml.evaluation.vectors import WordVectors
-from ml.runtime import UserError, has_relevance, log
+from ml.runtime import UserError, log
 
 
 def judge_of(graph: Graph, pairs: pa.Table) -> tuple[Judge, str]:
@@ -37,7 +37,6 @@ def _relevance(graph: Graph, responses: list[str]) -> tuple[Relevance | None, st
     except UserError as error:
         if name != "auto":
             raise
-        if has_relevance():
-            log.warning(f"{error} Relevance is left out until evaluation.encoder names one.")
+        log.warning(f"{error} Relevance is left out until evaluation.encoder names one.")
         return None, f"none. {error}"
     return relevance, relevance.name

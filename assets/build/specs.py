@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from assets.build.store import Key
-from ml.parts import PARTS, Flag
+from ml.parts import PARTS, WITH_TEXT, Flag
 from ml.runtime import unknown
 from ml.systems import SYSTEMS
 
@@ -43,7 +43,7 @@ def _of_parts(names: Iterable[str]) -> dict[str, Spec]:
     for name in names:
         part, asset = PARTS[name], key_of(name).asset
         inputs = _assets([*specs.get(asset, Spec()).inputs, *part.inputs])
-        sources = ("blocklist",) if name == "prototypes" else ()  # which carry the lists
+        sources = ("blocklist",) if name in WITH_TEXT else ()  # which carry the lists
         specs[asset] = Spec(inputs, part.settings, sources, part.code, part.on_request)
     return specs
 
@@ -65,7 +65,7 @@ ASSETS = {
     "corpus": Spec((FILES, "exchanges"), ("corpus",), code="2"),
     "response_index": Spec(("corpus",), ("retrieval",), code="2"),
     "quadruples": Spec(("corpus", "response_index"), ("mining",)),
-    **_of_parts(["prototypes"]),
+    **_of_parts(["prototypes", "skeletons"]),
     "context_quadruples": Spec(
         ("corpus", "context_index"), ("mining.top",), on_request="--ablations"
     ),
@@ -73,7 +73,7 @@ ASSETS = {
     **_of_parts(_SHIPPED),
     "responder": Spec(_assets(_SHIPPED), ("decoding",)),
     **_of_parts(PARTS),
-    "replies": Spec(("corpus", *_assets(PARTS)), ("decoding", "evaluation.contexts"), code="2"),
+    "replies": Spec(("corpus", *_assets(PARTS)), ("decoding", "evaluation.contexts"), code="3"),
     "scores": Spec(
         ("corpus", "word_vectors", "replies", *TRAINED), ("evaluation.encoder",), code="2"
     ),
@@ -84,7 +84,7 @@ ASSETS = {
         ("corpus", "word_vectors", "responder"),
         ("evaluation.contexts", "evaluation.encoder"),
         ("champion",),
-        code="2",
+        code="3",
     ),
     "search_index": Spec(("corpus", "exchanges", *INDEXES), code="2"),
 }
@@ -100,7 +100,7 @@ def parse_key(name: str) -> Key:
 
 def parts_of(system: str) -> list[Key]:
     """What a system answers from."""
-    return [*map(key_of, ("prototypes", *SYSTEMS[system].parts))]
+    return [*map(key_of, SYSTEMS[system].parts)]
 
 
 def own_inputs(key: Key) -> list[Key] | None:

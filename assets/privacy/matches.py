@@ -14,8 +14,8 @@ from assets.build import FILES, Graph, Key
 from assets.home import Forgotten, Home, Request
 from assets.registry import versions
 from ml.data.corpus import SIDES
-from ml.model_folder import trained_pair_ids
-from ml.retrieval.prototypes import matching_rows, stored_pairs
+from ml.model_folder import held_pairs, trained_pair_ids
+from ml.retrieval.prototypes import matching_rows
 from ml.runtime import UserError, log, unknown
 from ml.runtime.workers import in_parallel
 from ml.text.phrases import Phrases
@@ -167,7 +167,7 @@ def carrying_versions(
     for version in versions.versions():  # oldest first, so a parent comes before its variants
         with versions.downloaded(version.uri, home) as folder:
             if (data := _data(version)) not in by_data:
-                by_data[data] = list(_matching(stored_pairs(folder / "prototypes"), record.phrases))
+                by_data[data] = list(_matching(held_pairs(folder), record.phrases))
             record.pair_ids.update(each.pair_id for each in by_data[data])
             learnt = pc.any(
                 pc.is_in(trained_pair_ids(folder), pa.array(record.pair_ids, pa.string()))

@@ -20,12 +20,13 @@ class ResponderModel(PythonModel):
         """A reply for each message, with the keys of `protoedit reply --json`.
 
         It takes a message, a list of them, or a table with one column or one named `context`.
-        Beside that, a column `history` may hold each message's earlier turns.
+        Beside that, a column `history` may hold each message's earlier turns, and `facts` a
+        dictionary.
         """
         try:
             table = _table(model_input)
             answers = self.responder.answer(
-                _messages(table), histories=_histories(table), **params or {}
+                _messages(table), histories=_histories(table), facts=_facts(table), **params or {}
             )
             return [reply.to_dict() for (reply,) in answers]
         except UserError as error:  # as MLflow's own error, which its server answers with a 400
@@ -45,6 +46,12 @@ def _histories(table: pd.DataFrame) -> list[list[str]] | None:
     return [
         [*map(str, each)] if pd.api.types.is_list_like(each) else [] for each in table["history"]
     ]
+
+
+def _facts(table: pd.DataFrame) -> list[dict[str, Any]] | None:
+    if not {"context", "facts"} <= {*table}:
+        return None
+    return [each if isinstance(each, dict) else {} for each in table["facts"]]
 
 
 def _messages(table: pd.DataFrame) -> list[str]:

@@ -20,10 +20,12 @@ from assets.registry.champion import note_champion, note_promotions
 from assets.registry.versions import CHALLENGER, CHAMPION, Origin, Version
 from ml.model_folder import read_model_folder
 from ml.runtime import log
-from ml.systems import default_system
 
 LOGGED_AS = "responder"
-_NEEDED_TO_REPLY = "icu4py numba numkong numpy pandas pyarrow regex rjieba safetensors torch"
+_NEEDED_TO_REPLY = (
+    "filelock icu4py numba numkong numpy onnxruntime pandas pyarrow regex rjieba safetensors "
+    "tokenizers torch"
+)
 
 
 def register(graph: Graph, folder: Path, origin: Origin) -> Version:
@@ -49,7 +51,7 @@ def register(graph: Graph, folder: Path, origin: Origin) -> Version:
 
 def _logged(home: Home, folder: Path) -> ModelInfo:
     params = [
-        ParamSpec("system", "string", default_system(read_model_folder(folder)[0])),
+        ParamSpec("system", "string", read_model_folder(folder)[1].system),
         ParamSpec("min_confidence", "double", 0.0),
     ]
     with scratch(home) as place, temporary_files_in(place):

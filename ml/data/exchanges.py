@@ -69,9 +69,25 @@ class Exchanges:
         starts = np.flatnonzero(self.table["opens"].to_numpy()).tolist()
         return [range(*ends) for ends in pairwise([*starts, len(self)])]
 
+    @cached_property
+    def in_chat(self) -> list[bool]:
+        """Of each row, whether its context is the response above it."""
+        return [
+            row > rows.start and self.contexts[row] == self.responses[row - 1]
+            for rows in self.conversations
+            for row in rows
+        ]
+
+    def only(self, kept: Sequence[bool]) -> Self:
+        numbers = self.table["opens"].to_numpy().cumsum()[kept]
+        opens, table = pa.array(np.diff(numbers, prepend=0) > 0), self.table.filter(pa.array(kept))
+        return type(self)(table.set_column(table.column_names.index("opens"), "opens", opens))
+
     def sample(self, count: int) -> list[str]:
         """The texts of the first rows."""
-        return [text for row in self.table[:count].select(SIDES).to_pylist() for text in row.values()]
+        return [
+            text for row in self.table[:count].select(SIDES).to_pylist() for text in row.values()
+        ]
 
     def first(self, count: int) -> Self:
         """The whole conversations that hold the first `count` rows. They are in order of a hash,
@@ -83,7 +99,7 @@ class Exchanges:
         """A conversation's turns, and the place among them of each row's response."""
         turns, places = list[str](), []
         for row in rows:
-            if turns[-1:] != [self.contexts[row]]:  # in a chat, a response is the next context
+            if not self.in_chat[row]:
                 turns.append(self.contexts[row])
             places.append(len(turns))
             turns.append(self.responses[row])

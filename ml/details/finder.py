@@ -85,12 +85,16 @@ def _quoted_whole(text: str, details: list[Detail]) -> list[Detail]:
         if len(inside := [each for each in details if start <= each.start < each.end <= end]) > 1:
             kinds = {each.kind for each in inside}
             kind = ID if kinds & {ID, NUMBER} else PLACE if PLACE in kinds else NAME
-            details = sorted([*{*details} - {*inside}, Detail(inside[0].start, inside[-1].end, kind)])
+            details = sorted(
+                [*{*details} - {*inside}, Detail(inside[0].start, inside[-1].end, kind)]
+            )
     return details
 
 
 def _continues(text: str, last: Detail, word: Detail) -> bool:
     gap = text[last.end : word.start]
-    if any(map(str.isalpha, gap)) and (PERSON in (last.kind, word.kind) or text[word.start].islower()):
+    if any(map(str.isalpha, gap)) and (
+        PERSON in (last.kind, word.kind) or text[word.start].islower()
+    ):
         return False
     return bool(_JOINS.fullmatch(gap))

@@ -15,7 +15,9 @@ from ml.text.tokens import word_spans
 
 Recognize = Callable[[Sequence[str]], list[list[Detail]]]
 KNOWN, COMMON, VERY_COMMON = 2.5, 4.0, 5.7  # Zipf values: of "glitchy", "refund" and "well"
-_SENTENCE = re.compile(r"\S.*?(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?]+(?=\s)|[。！？]+|$)", re.MULTILINE)
+_SENTENCE = re.compile(
+    r"\S.*?(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?]+(?=\s)|[。！？]+|$)", re.MULTILINE
+)
 _LOOKS, _LOOKS_IN_DOUBT = 2, 30  # at a word; at one that is a name only at times, as Will is
 _ALL_READ = 8000  # words: so small a corpus is read whole
 _OFTEN = 3  # conversations
@@ -76,7 +78,10 @@ class Lexicon:
         return Finder(names, known, frozenset() if strict else cleared)
 
     def _kind(self, word: str) -> str | None:
-        named, capitals, small = self._named.get(word), *(self._cased[c][word] for c in (1, 0))
+        named, capitals, small = (
+            self._named.get(word),
+            *(self._cased[c][word] for c in (True, False)),
+        )
         if self.zipf.get(word, 0) >= VERY_COMMON:
             return None
         if named and 2 * named.total() >= self._looks[word] and not 0 < 3 * capitals < small:

@@ -42,7 +42,7 @@ def gapped(text: str, details: Sequence[Detail]) -> list[Sentence]:
 def mine_slots(
     replies: Sequence[Sequence[Sentence]], echoes: Sequence[Container[str]]
 ) -> list[list[Detail]]:
-    """For each reply. `echoes` are its words that the customer had said, but for very common ones."""
+    """For each reply. `echoes` are its rarer words that the customer had said."""
     fillers = defaultdict[tuple[Words, Words], set[Words]](set)
     for reply, echoed in zip(replies, echoes, strict=True):
         for words, _ in reply if echoed else ():

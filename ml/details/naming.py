@@ -6,7 +6,19 @@ from collections.abc import Container, Sequence
 
 from ml.details.finder import TITLES
 from ml.details.lexicon import words_of
-from ml.details.patterns import AMOUNT, DATE, ID, LINK, NAME, NUMBER, PERSON, PLACE, TIME, WORD, Detail
+from ml.details.patterns import (
+    AMOUNT,
+    DATE,
+    ID,
+    LINK,
+    NAME,
+    NUMBER,
+    PERSON,
+    PLACE,
+    TIME,
+    WORD,
+    Detail,
+)
 
 AGENT = "agent_name"
 _LINKING = frozenset(("is", "was", "are", "be", "will", "s", "of", "as", "为", "是", "的"))

@@ -33,7 +33,9 @@ _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
-_WEEKDAY = r"(?:(?:this|next|last) )?(?:mon|tues|wednes|thurs|fri|satur|sun)day(?: (?:this|next) week)?"
+_WEEKDAY = (
+    r"(?:(?:this|next|last) )?(?:mon|tues|wednes|thurs|fri|satur|sun)day(?: (?:this|next) week)?"
+)
 _DAY, _YEAR = r"\d{1,2}(?:st|nd|rd|th)?", r"(?:,? (?:19|20)\d\d)?"
 _CLOCK = r"(?:\d{1,2}(?:[:.]\d\d)?|one|" + _SPELT + ")"
 _OF_DAY = r"(?:in the (?:morning|afternoon|evening)|at night)"
@@ -43,11 +45,12 @@ _STREET = (
     "|crescent|highway|parkway|row|gardens"
 )
 _NO_STREET = "the|a|an|to|of|in|on|at|or|and|min|mins|minutes?|hours?|miles?|km|days?|blocks?"
+_HOST = r"(?:[a-z0-9-]{1,63}\.){1,5}"
 _IN_LINK = rf"(?:{ANY_MASK}|[!#-&*+\--;=?-Z_a-z~]|[,'()](?=[\w/]))"
 # The first that fits wins.
 _SHAPES = {
-    LINK: rf"(?:https?://|ftp://|www\.|(?:[a-z0-9-]{{1,63}}\.){{1,5}}[a-z]{{2,10}}/(?=\w)){_IN_LINK}+"
-    r"(?<![.:;!?*_])|(?:[a-z0-9-]{1,63}\.){1,5}(?-i:com|org|net|io|co\.uk)(?!\.?[\w@])",
+    LINK: rf"(?:https?://|ftp://|www\.|{_HOST}[a-z]{{2,10}}/(?=\w)){_IN_LINK}+"
+    rf"(?<![.:;!?*_])|{_HOST}(?-i:com|org|net|io|co\.uk)(?!\.?[\w@])",
     "mask": ANY_MASK,
     "email": r"[a-z0-9][a-z0-9._%+-]{0,63}@[a-z0-9-]+(?:\.[a-z0-9-]+)+",
     PLACE: r"\d{1,3}(?:st|nd|rd|th) (?:street|st|avenue|ave)",
@@ -67,7 +70,8 @@ _SHAPES = {
     NUMBER: rf"(?:(?<=[a-z] )-)?{_DIGITS}[a-z]*|{_SPELT}",
 }
 _CHINESE = {
-    DATE: rf"(?:\d{{4}}年)?(?:\d{{1,2}}|{_HAN_NUMBER}{{1,2}})月(?:(?:\d{{1,2}}|{_HAN_NUMBER}{{1,3}})[日号])?"
+    DATE: rf"(?:\d{{4}}年)?(?:\d{{1,2}}|{_HAN_NUMBER}{{1,2}})月"
+    rf"(?:(?:\d{{1,2}}|{_HAN_NUMBER}{{1,3}})[日号])?"
     r"|\d{4}年|[上下本这]?(?:周|星期|礼拜)[一二三四五六日天]|[明后昨前]天",
     TIME: r"(?:[上中下]午|[早晚]上)?\d{1,2}点(?:半|\d{1,2}分?)?",
     AMOUNT: rf"(?:{_DIGITS}|{_HAN_NUMBER}{{1,8}})(?:块钱|元)",

@@ -1,10 +1,8 @@
 """From exchanges to the slots of each reply, and the details of each message."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import cache
-from typing import Any
 
 from ml.data.exchanges import Exchanges
 from ml.details.finder import Finder, plain
@@ -47,7 +45,9 @@ def analyse(
             for detail, places in zip(own, _places(parsed[text]), strict=True):
                 said = [word for word in words_of(detail.of(text)) if word not in very_common]
                 is_echo = bool(said) and said[0] in echoes[row] and echoes[row] >= {*said[1:-1]}
-                mentions.append(Mention(plain(detail.of(text)), detail.kind, number, is_echo, places))
+                mentions.append(
+                    Mention(plain(detail.of(text)), detail.kind, number, is_echo, places)
+                )
     hidden_rows = [hidden[text] for text in exchanges.contexts]
     verdicts = iter(are_slots(mentions, _customers(exchanges, details, hidden_rows)))
     slots = [

@@ -43,7 +43,7 @@ class Customers:
         marked = [own for each in conversations if (own := {*self.marks[each]} - but)]
         counts = Counter(mark for own in marked for mark in own)
         for mark, count in counts.items():
-            # What is in nearly all other conversations too, as a lone agent's name is, says nothing.
+            # One that nearly all other conversations have too, as a lone agent's, says nothing.
             elsewhere = self.counts[mark] - count, self.marked - len(marked)
             if count >= max(3, _MOST * len(marked)):
                 if elsewhere[0] < max(1, _MOST * elsewhere[1]):

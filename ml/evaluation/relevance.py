@@ -1,39 +1,18 @@
 """Relevance: what a reply shares with the true response beyond what the context gives away."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 import numpy as np
 
-from ml.runtime import Progress, UserError, has_relevance, log
-from ml.text.tokens import tokenize, words
+from ml.pretrained.encoder import encoder_for
+from ml.pretrained.hub import fetching
+from ml.runtime import Progress
 
-ENGLISH = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 SAMPLE = 5000  # responses, whose mean is what every response has in common
-_ONLY_ENGLISH = frozenset(("the", "you", "and", "it", "of", "that", "what", "this", "with", "have"))
 _AT_ONCE = 2048
-
-
-def encoder_for(sentences: Sequence[str]) -> str:
-    said = words(tokenize(" ".join(sentences)))
-    latin, english = sum(map(str.isascii, said)), sum(word in _ONLY_ENGLISH for word in said)
-    return ENGLISH if latin >= 0.95 * len(said) and english >= 0.03 * len(said) else MULTILINGUAL
-
-
-def _is_here(name: str) -> bool:
-    from huggingface_hub import try_to_load_from_cache
-
-    cache = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
-    return Path(name).is_dir() or any(
-        isinstance(try_to_load_from_cache(repository, weights, cache), str)
-        for repository in (name, f"sentence-transformers/{name}")
-        for weights in ("model.safetensors", "pytorch_model.bin")
-    )
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:
@@ -52,26 +31,13 @@ class Relevance:
     @classmethod
     def load(cls, name: str, responses: Sequence[str], device: str = "auto") -> Self:
         """`name` is "auto", or a sentence-transformers model: a folder, or its name on the hub."""
-        if not has_relevance():
-            raise UserError("Relevance needs its extra: `pip install 'protoedit[relevance]'`.")
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
         from sentence_transformers import SentenceTransformer
-        from transformers.utils.logging import disable_progress_bar
 
         from ml.runtime.devices import choose_device
 
-        disable_progress_bar()
         name = encoder_for(responses) if name == "auto" else name
-        where, here = choose_device(device).type, _is_here(name)  # then the hub is never asked
-        if not here:
-            log.info(f"downloading {name}, which judges relevance")
-        try:
-            model = SentenceTransformer(name, device=where, local_files_only=here)
-        except (OSError, ValueError) as error:
-            raise UserError(
-                f"The sentence encoder {name} cannot be loaded: {str(error).splitlines()[0]} "
-                "Check its name and the network, or give a folder that holds it."
-            ) from error
+        with fetching(name, "evaluation.encoder") as options:
+            model = SentenceTransformer(name, device=choose_device(device).type, **options)
         return cls(name, lambda texts: np.asarray(model.encode(texts, batch_size=128)), responses)
 
     def __call__(

@@ -1,48 +1,58 @@
-"""The chance that a reply is a good one, from what edit-plus knew as it chose."""
+"""The chance that a reply says what the agent would, from what edit-plus knew as it chose."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 
+from ml.plus.system import Edit
+
 _FILE = "calibration.json"
-_NEWTON_STEPS = 25
+_STEPS, _STIFFNESS = 500, 2
+_OFF_TOPIC, _ON_TOPIC = 0.3, 0.6  # likeness of the message to those that such a reply has answered
 
 
 def _logistic(logits: np.ndarray) -> np.ndarray:
     return (1 + np.tanh(logits / 2)) / 2
 
 
+def evidence_of(edit: Edit) -> list[float]:
+    support = np.clip(edit.support, 1e-4, 0.99)
+    return [np.log(support / (1 - support)), edit.likeness - 1, edit.familiarity - 1, 1]
+
+
+def on_topic(edit: Edit) -> float:
+    """Held-out conversations are all on topic, so they cannot teach this."""
+    return float(np.clip((edit.likeness - _OFF_TOPIC) / (_ON_TOPIC - _OFF_TOPIC), 0, 1))
+
+
 @dataclass(frozen=True)
 class Calibration:
-    """Logistic regression (Platt 1999)."""
+    """Logistic regression (Platt 1999). With nothing to fit, the weights stay as they start."""
 
-    weights: list[float]
-    bias: float
+    weights: tuple[float, ...] = (0.6, 2.0, 1.0, 0.3)
 
     @classmethod
     def fit(cls, evidence: np.ndarray, good: np.ndarray) -> Self:
-        """From [N, K] and [N]. A unit prior keeps it finite on few or one-sided replies."""
-        mean, spread = evidence.mean(0), evidence.std(0) + 1e-3
-        inputs = np.column_stack([(evidence - mean) / spread, np.ones(len(good))])
-        weights, prior = np.zeros(inputs.shape[1]), np.eye(inputs.shape[1])
-        for _ in range(_NEWTON_STEPS):
-            chances = _logistic(inputs @ weights)
-            curvature = inputs.T * (chances * (1 - chances)) @ inputs + prior
-            weights -= np.linalg.solve(curvature, inputs.T @ (chances - good) + weights)
-        slopes = weights[:-1] / spread
-        return cls(slopes.tolist(), float(weights[-1] - slopes @ mean))
+        """From [N, K] and [N]."""
+        start = np.array(cls.weights)
+        weights, prior = start.copy(), _STIFFNESS * np.eye(len(start))
+        for _ in range(_STEPS):
+            chances = _logistic(evidence @ weights)
+            # The curvature's bound, with which no step overshoots.
+            curvature = evidence.T @ evidence / 4 + prior
+            slope = evidence.T @ (chances - good) + prior @ (weights - start)
+            weights -= np.linalg.solve(curvature, slope)
+        return cls(tuple(weights.tolist()))
 
-    def __call__(self, evidence: Sequence[float]) -> float:
-        return float(_logistic(np.dot(self.weights, evidence) + self.bias))
+    def __call__(self, edit: Edit) -> float:
+        return float(_logistic(np.dot(self.weights, evidence_of(edit)))) * on_topic(edit)
 
     def save(self, folder: Path) -> None:
-        folder.mkdir(parents=True, exist_ok=True)
         (folder / _FILE).write_text(json.dumps(vars(self)))
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        return cls(**json.loads((folder / _FILE).read_bytes()))
+        return cls(tuple(json.loads((folder / _FILE).read_bytes())["weights"]))

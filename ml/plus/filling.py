@@ -68,15 +68,21 @@ class Filler:
     def offers(self, turns: Sequence[str]) -> list[Offer]:
         return offers_of(turns[-_TURNS:], [*map(self.read, turns[-_TURNS:])])
 
-    def fill(self, skeleton: Skeleton, offers: Sequence[Offer], facts: Mapping[str, str]) -> dict[str, str]:
+    def fill(
+        self, skeleton: Skeleton, offers: Sequence[Offer], facts: Mapping[str, str]
+    ) -> dict[str, str]:
         """By the slots' names. Only the customer's correction comes before the caller's fact."""
         chosen: list[tuple[float, Slot, Offer]] = []
         for slot in {slot.name: slot for slot in reversed(skeleton.slots)}.values():
             if slot.name != AGENT and (fitting := _fitting(slot, offers)):
-                scores = np.array([self.weights[f].sum() for f in _features(skeleton, slot, fitting)])
+                scores = np.array(
+                    [self.weights[f].sum() for f in _features(skeleton, slot, fitting)]
+                )
                 chances = np.exp(scores - scores.max())[:-1] / np.exp(scores - scores.max()).sum()
                 # One value may have been said twice, or in part.
-                totals = [chances[[_same(a.value, b.value) for b in fitting]].sum() for a in fitting]
+                totals = [
+                    chances[[_same(a.value, b.value) for b in fitting]].sum() for a in fitting
+                ]
                 best = max(range(len(fitting)), key=lambda at: (round(totals[at], 2), chances[at]))
                 chosen += [(totals[best], slot, fitting[best])] * bool(totals[best] >= _SURE)
         values, used = _from_facts(skeleton.slots, facts), set[str]()
@@ -116,7 +122,9 @@ def _same(first: str, second: str) -> bool:
 
 @lru_cache(2**14)
 def _parts(value: str) -> frozenset[str]:
-    parts = re.findall(r"\d+|[^\W\d]+", re.sub(r"(?<=\d)(?:st|nd|rd|th|:00)\b|\.", "", plain(value)))
+    parts = re.findall(
+        r"\d+|[^\W\d]+", re.sub(r"(?<=\d)(?:st|nd|rd|th|:00)\b|\.", "", plain(value))
+    )
     return frozenset(parts) or frozenset([value])
 
 
@@ -138,12 +146,16 @@ def _features(skeleton: Skeleton, slot: Slot, offers: Sequence[Offer]) -> Iterat
     named = [each for each in offers if gist & each.near]
 
     def places(general: Mapping[str, object], own: Sequence[str]) -> np.ndarray:
-        mixed = (seeds ^ np.array([*map(_hash, own)], np.uint64)) * np.uint64(0x9E3779B1) >> np.uint64(20)
+        mixed = (seeds ^ np.array([*map(_hash, own)], np.uint64)) * np.uint64(
+            0x9E3779B1
+        ) >> np.uint64(20)
         learnt = len(_PRIOR) + mixed.ravel().astype(np.int64) % (_BUCKETS - len(_PRIOR))
         return np.append(learnt, np.flatnonzero([bool(general.get(name)) for name in _PRIOR]))
 
     for at, offer in enumerate(offers):
-        later = len({plain(o.value) for o in offers[at:] if o.kind == offer.kind} - {plain(offer.value)})
+        later = len(
+            {plain(o.value) for o in offers[at:] if o.kind == offer.kind} - {plain(offer.value)}
+        )
         is_kin, greets = offer.kind == slot.kind, slot.kind == PERSON and slot.name == "name"
         introduced = greets and offer.cues[1] in _INTRODUCING and not offer.turn % 2
         general = {
@@ -151,7 +163,9 @@ def _features(skeleton: Skeleton, slot: Slot, offers: Sequence[Offer]) -> Iterat
             "only one of its kind": is_kin and all(_same(offer.value, o.value) for o in kin),
             "latest of its kind": not later,
             "named nearby": offer in named,
-            "named otherwise": gist and offer not in named and slot.kind in (ID, NUMBER, PLACE, DATE),
+            "named otherwise": gist
+            and offer not in named
+            and slot.kind in (ID, NUMBER, PLACE, DATE),
             "same word before": offer.cues[1] == left != "^",
             "same word after": offer.cues[2] == right != "$",
             "corrects": offer.corrects,
@@ -199,7 +213,9 @@ def _past_choices(filler: Filler) -> Iterator[tuple[list[np.ndarray], list[bool]
                     yield [*_features(skeleton, slot, fitting)], [*right, not any(right)]
 
 
-def _fitted(prior: np.ndarray, choices: Sequence[tuple[list[np.ndarray], list[bool]]]) -> np.ndarray:
+def _fitted(
+    prior: np.ndarray, choices: Sequence[tuple[list[np.ndarray], list[bool]]]
+) -> np.ndarray:
     from scipy.optimize import minimize
     from scipy.sparse import csr_array
 
@@ -218,5 +234,7 @@ def _fitted(prior: np.ndarray, choices: Sequence[tuple[list[np.ndarray], list[bo
         return np.log(every / good).sum() + change @ penalty / 2, design.T @ pull + penalty
 
     weights = prior.copy()
-    weights[used] += minimize(loss, 0 * stiffness, jac=True, method="L-BFGS-B", options={"maxiter": 80}).x
+    weights[used] += minimize(
+        loss, 0 * stiffness, jac=True, method="L-BFGS-B", options={"maxiter": 80}
+    ).x
     return weights

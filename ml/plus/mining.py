@@ -11,7 +11,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ml.data.exchanges import Exchanges
+from ml.data.exchanges import EXCHANGES, Exchanges
 from ml.details.finder import plain
 from ml.details.lexicon import COMMON, VERY_COMMON, Lexicon, words_of
 from ml.details.naming import slot_names
@@ -21,6 +21,7 @@ from ml.parts import Facts, PartBuild, Spread
 from ml.plus import skeletons as stored
 from ml.plus.skeletons import DETAILS, Slot, details_of, key_of, replaced, write_table
 from ml.pretrained import recognizer
+from ml.runtime import UserError
 from ml.settings import RepliesSettings
 from ml.text.language import language_of
 from ml.text.phrases import Phrases
@@ -28,9 +29,7 @@ from ml.text.phrases import Phrases
 _RECOGNIZED = "recognized.parquet"
 _SAMPLE, _SHOWN, _SURVEYED = 2000, 10, 200  # exchanges; skeletons; replies of one skeleton
 _KNOWN_TO_ALL = 3.3  # a Zipf value
-_SLOTS = pa.list_(
-    pa.struct([*DETAILS.value_type, ("name", pa.string()), ("echoed", pa.float32())])
-)
+_SLOTS = pa.list_(pa.struct([*DETAILS.value_type, ("name", pa.string()), ("echoed", pa.float32())]))
 
 
 class _Recognizer:
@@ -55,7 +54,10 @@ class _Recognizer:
 
 
 def build(part: PartBuild) -> Facts:
-    exchanges, earlier = Exchanges.read(part.inputs["exchanges"], "train"), part.earlier.get(part.name)
+    exchanges, earlier = (
+        Exchanges.read(part.inputs["exchanges"], "train"),
+        part.earlier.get(part.name),
+    )
     settings = part.settings.replies
     return build_skeletons(exchanges, settings, part.folder, part.withheld, earlier, part.spread)
 
@@ -75,8 +77,12 @@ def build_skeletons(
         slots, hidden = ([*map(_masks, side)] for side in (exchanges.responses, exchanges.contexts))
     else:
         auto = recognizer.ENGLISH if language == "en" else "none"
-        reader = _Recognizer(auto if settings.recognizer == "auto" else settings.recognizer, earlier)
-        slots, hidden = analyse(exchanges, lexicon, None if reader.name == "none" else reader, spread)
+        reader = _Recognizer(
+            auto if settings.recognizer == "auto" else settings.recognizer, earlier
+        )
+        slots, hidden = analyse(
+            exchanges, lexicon, None if reader.name == "none" else reader, spread
+        )
         reader.save(folder)
 
     groups, shape = defaultdict[int, list[int]](list), cache(_shape)
@@ -85,10 +91,15 @@ def build_skeletons(
     numbers = {row: number for number, rows in enumerate(groups.values()) for row in rows}
     more = {
         "skeleton": pa.array([numbers[row] for row in range(len(exchanges))], pa.int32()),
+        "key": pa.array(map(key_of, exchanges.table["pair_id"].to_pylist()), pa.int64()),
+        "in_chat": pa.array(exchanges.in_chat),
         "slots": _column(slots),
         "hidden": _column(hidden),
     }
-    write_table(folder / stored.PAIRS, pa.table(dict(zip(exchanges.table.column_names, exchanges.table.columns, strict=True)) | more))
+    write_table(
+        folder / stored.PAIRS,
+        pa.table({name: exchanges.table[name] for name in EXCHANGES.names} | more),
+    )
 
     survey = _Survey(exchanges, slots, lexicon)
     examples, own_slots = zip(*map(survey.skeleton, groups.values()), strict=True)
@@ -110,8 +121,23 @@ def build_skeletons(
         "skeletons": len(groups),
         "with_slots": sum(map(bool, own_slots)),
         "language": language,
-        "sample": [{"replies": int(made.counts[n]), "skeleton": made.get(n).filled()} for n in commonest],
+        "sample": [
+            {"replies": int(made.counts[n]), "skeleton": made.get(n).filled()} for n in commonest
+        ],
     }
+
+
+def rebuild_skeletons(original: Path, folder: Path, withheld: Phrases) -> bool:
+    """Without what is `withheld`. False if a copy would do."""
+    before = stored.Skeletons(original)
+    if withheld <= before.withheld:
+        return False
+    exchanges, settings = before.exchanges, RepliesSettings(**before.words["settings"])
+    pairs = zip(exchanges.contexts, exchanges.responses, strict=True)
+    if not any(kept := [not withheld.match(*pair) for pair in pairs]):
+        raise UserError("Every prototype of this model is blocked or forgotten. Use another.")
+    build_skeletons(exchanges.only(kept), settings, folder, before.withheld | withheld, original)
+    return True
 
 
 def _masks(text: str) -> list[Detail]:
@@ -143,7 +169,9 @@ def _words(lexicon: Lexicon, settings: RepliesSettings) -> dict[str, Any]:
 class _Survey:
     """What the replies of one skeleton have in common."""
 
-    def __init__(self, exchanges: Exchanges, slots: Sequence[list[Detail]], lexicon: Lexicon) -> None:
+    def __init__(
+        self, exchanges: Exchanges, slots: Sequence[list[Detail]], lexicon: Lexicon
+    ) -> None:
         self.exchanges, self.slots, self.zipf = exchanges, slots, lexicon.zipf
         self.very_common = {word for word, zipf in self.zipf.items() if zipf >= VERY_COMMON}
         self.starts = [rows.start for rows in exchanges.conversations for _ in rows]
@@ -157,7 +185,9 @@ class _Survey:
         forms = {r: replaced(texts[r], self.slots[r], [""] * len(self.slots[r])) for r in rows}
         counts = Counter(forms.values())
         # Of those, one whose slots hold different values, so that they get different names.
-        example = max(rows, key=lambda r: (counts[forms[r]], len({s.of(texts[r]) for s in self.slots[r]})))
+        example = max(
+            rows, key=lambda r: (counts[forms[r]], len({s.of(texts[r]) for s in self.slots[r]}))
+        )
         if not self.slots[example]:
             return example, []
         columns = [*zip(*(self.slots[row] for row in rows), strict=True)]
@@ -172,16 +202,18 @@ class _Survey:
             for value in some
             if slot.kind in WORDS and len(rows) > 1 and plain(value) not in self.very_common
         )
-        sorts = [self._sort(some) if s.kind in WORDS else "" for s, some in zip(own, values, strict=True)]
+        sorts = [
+            self._sort(some) if s.kind in WORDS else "" for s, some in zip(own, values, strict=True)
+        ]
         names = slot_names(texts[example], own, sorts, self.very_common)
         echoed = [sum(map(self._is_echo, rows, some)) / len(rows) for some in values]
-        return example, [Slot(*each, *more) for each, *more in zip(own, names, echoed, strict=True)]
+        return example, [Slot(*s, n, e) for s, n, e in zip(own, names, echoed, strict=True)]
 
     def _is_echo(self, row: int, value: str) -> bool:
         earlier = self.exchanges.contexts[self.starts[row] : row + 1]
         earlier += self.exchanges.responses[self.starts[row] : row]
         first = next((word for word in words_of(value) if word not in self.very_common), "")
-        return any(first in self.words(turn) for turn in earlier) or "<" in value and any(value in turn for turn in earlier)
+        return any(first in self.words(turn) for turn in earlier)
 
     def _sort(self, values: Sequence[str]) -> str:
         """An ordinary word that ends several of them, as Hotel does."""

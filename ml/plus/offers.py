@@ -17,11 +17,15 @@ _NAMED = re.compile(
     r"(?!(?:not|on|spel\w+|wrong|in|mis\w+|still|the)\b)([^\W\d_][^\W\d_]*(?:[-'][^\W\d_]{2,})?)"
 )
 _INTRODUCED = re.compile(r"(?i)(?:\bi['’]?m|\bi am|\bthis is|\bit['’]?s|\bname is|我是|我叫) ?$")
-_DENIED = re.compile(r"(?i)(?:\bnot|n['’]t|\binstead of|\brather than|不是)(?: (?:the|on|at|for|to|in|order|dr\.?))* ?#?$")
+_DENIED = re.compile(
+    r"(?i)(?:\bnot|n['’]t|\binstead of|\brather than|不是)"
+    r"(?: (?:the|on|at|for|to|in|order|dr\.?))* ?#?$"
+)
 _CORRECTS = re.compile(
-    r"(?i)\b(?:sorry|actually|oops|whoops|wait|i meant?|typo|mistake|mistyped|my bad|correction|instead"
-    r"|should (?:be|have been)|make (?:it|that)|scratch that|changed? (?:it|that|my mind)|^no\b"
-    r"|wrong (?:one|number|order|date|day|name)|(?:right|correct) (?:one|number))|不对|应该是|改成|错了"
+    r"(?i)\b(?:sorry|actually|oops|whoops|wait|i meant?|typo|mistake|mistyped|my bad|correction"
+    r"|instead|should (?:be|have been)|make (?:it|that)|scratch that"
+    r"|changed? (?:it|that|my mind)|^no\b|wrong (?:one|number|order|date|day|name)"
+    r"|(?:right|correct) (?:one|number))|不对|应该是|改成|错了"
 )
 
 
@@ -56,7 +60,11 @@ class Reader:
         for each in sorted({*self._details(text)}):
             before, after = text[max(each.start - _NEAR, 0) : each.start], text[each.end :][:_NEAR]
             left, right = ["^", "^", *words_of(before)], [*words_of(after), "$"]
-            kind = PERSON if each.kind in WORDS and _INTRODUCED.search(before) and each.kind != WORD else each.kind
+            kind = (
+                PERSON
+                if each.kind in WORDS and _INTRODUCED.search(before) and each.kind != WORD
+                else each.kind
+            )
             cues = left[-2], left[-1], right[0]
             corrects = bool(_CORRECTS.search(text[: each.end + _NEAR]))
             offer = Offer(each.of(text), kind, 0, cues, frozenset([*left[-4:], right[0]]), corrects)
@@ -67,7 +75,10 @@ class Reader:
         named = [Detail(*found.span(1), PERSON) for found in _NAMED.finditer(text)]
         details = self.finder(text, [*chinese_names(text), *named])
         unsure = self._is_unsure
-        yield from (each._replace(kind=WORD) if unsure(each.of(text), each.kind) else each for each in details)
+        yield from (
+            each._replace(kind=WORD) if unsure(each.of(text), each.kind) else each
+            for each in details
+        )
         for first, second in pairwise(details):
             if text[first.end : second.start] == " and " and second.kind in WORDS:
                 yield Detail(first.start, second.end, PLACE)
@@ -75,7 +86,12 @@ class Reader:
         for size in range(_SHORT, 0, -1):
             for (start, _), (_, end) in zip(spans, spans[size - 1 :], strict=False):
                 is_value = plain(text[start:end]) in self.values or size == len(spans)
-                if is_value and start not in taken and end - 1 not in taken and plain(text[start:end]) not in TITLES:
+                if (
+                    is_value
+                    and start not in taken
+                    and end - 1 not in taken
+                    and plain(text[start:end]) not in TITLES
+                ):
                     taken.update(range(start, end))
                     yield Detail(start, end, WORD)
 

@@ -20,6 +20,7 @@ from torch import Tensor, nn
 from ml.text.tokens import tokenize
 
 LAST = 3  # turns that the encoder reads
+MAX_TURNS = 40  # of a longer conversation, the last are read
 WIDTH, _WORDS = 256, 128
 _FILE = "weights.safetensors"
 _DIGITS = re.compile(r"\d+")

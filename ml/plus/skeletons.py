@@ -111,6 +111,11 @@ class Skeletons:
         names = slot_names(text, details, [""] * len(details), self.very_common)
         return replaced(text, details, (f"{{{name}}}" for name in names))
 
+    def before(self, row: int) -> str:
+        """Its last messages as they were written, for scoring alone."""
+        rows = [row] if self.pairs["opens"][row].as_py() else [row - 1, row]
+        return " ".join(self.pairs["context"][each].as_py() for each in rows)
+
     def _get(self, skeleton: int) -> Skeleton:
         row, slots = (self.table[name][skeleton].as_py() for name in ("row", "slots"))
         return Skeleton(self.pairs["response"][row].as_py(), [Slot(**each) for each in slots])

@@ -12,13 +12,12 @@ from torch import Tensor
 
 from ml.parts import Facts, PartBuild
 from ml.plus.filling import train_filler
-from ml.plus.selector import LAST, Selector, hashed
-from ml.plus.skeletons import Skeletons, key_of
+from ml.plus.selector import LAST, MAX_TURNS, Selector, hashed
+from ml.plus.skeletons import Skeletons
 from ml.plus.vectors import Vectors
 from ml.runtime import Progress, log
 from ml.runtime.devices import choose_device
 
-MAX_TURNS = 40  # of a longer conversation, the last are read
 _FEWEST = 300  # exchanges
 _OFTEN, _MOST_COMMON = 3, 3000  # replies that make a skeleton common; such skeletons
 _BATCH, _EXAMPLES, _EPOCHS = 384, 400_000, (4, 30)
@@ -33,7 +32,11 @@ class _Talk(NamedTuple):
     skeletons: list[int]  # that answered them
 
     def cut(self, start: int, end: int) -> "_Talk":
-        kept = [(at - start, s) for at, s in zip(self.asked, self.skeletons, strict=True) if start <= at < end]
+        kept = [
+            (at - start, s)
+            for at, s in zip(self.asked, self.skeletons, strict=True)
+            if start <= at < end
+        ]
         turns = self.grams[start:end], self.vectors[start:end]
         return _Talk(*turns, [at for at, _ in kept], [skeleton for _, skeleton in kept])
 
@@ -84,7 +87,9 @@ def _batches(talks: list[_Talk], size: int, rng: np.random.Generator) -> Iterato
 class _Loss:
     """Against every common skeleton, and the batch's rare ones, which stand for all rare ones."""
 
-    def __init__(self, selector: Selector, vectors: Vectors, common: np.ndarray, total: int) -> None:
+    def __init__(
+        self, selector: Selector, vectors: Vectors, common: np.ndarray, total: int
+    ) -> None:
         self.selector, self.vectors, self.common, self.total = selector, vectors, common, total
         self.place = np.full(len(vectors.of_skeletons), -1)
         self.place[common] = np.arange(len(common))
@@ -123,12 +128,14 @@ def build(part: PartBuild) -> Facts:
     skeletons, settings = Skeletons(part.inputs["skeletons"]), part.settings.training
     facts = train_filler(skeletons, part.folder)
     if (total := len(skeletons.pairs)) < _FEWEST:
-        log.info(f"selector: {total} exchanges are too few to train on, so the encoder alone chooses")
+        log.info(
+            f"selector: {total} exchanges are too few to train on, so the encoder alone chooses"
+        )
         return facts
     vectors, counts = Vectors(part.inputs["vector_index"]), skeletons.counts
     common = (-counts).argsort(kind="stable")[: min(_MOST_COMMON, (counts >= _OFTEN).sum())]
     torch.manual_seed(settings.seed)
-    known = np.unique([*map(key_of, skeletons.pairs["pair_id"].to_pylist())])
+    known = np.unique(skeletons.pairs["key"].to_numpy())
     buffers = torch.from_numpy(skeletons.keys[common]), torch.from_numpy(known)
     selector = Selector(min(2**16, 2 * total), vectors.width, *buffers)
     selector.own.bias.data[: len(common)] = torch.from_numpy(np.log(counts[common]))
@@ -138,7 +145,9 @@ def build(part: PartBuild) -> Facts:
     steps = min(int(epochs * total / size), settings.steps or 2**62)
     dense = [each for name, each in selector.named_parameters() if name != "words.weight"]
     adam = torch.optim.AdamW(dense, _RATE, weight_decay=0.1, fused=True)
-    adagrad = torch.optim.Adagrad(selector.words.parameters(), _WORDS_RATE, initial_accumulator_value=1e-6)
+    adagrad = torch.optim.Adagrad(
+        selector.words.parameters(), _WORDS_RATE, initial_accumulator_value=1e-6
+    )
     batches = _batches([*_talks(skeletons, vectors)], size, np.random.default_rng(settings.seed))
     progress, started, losses = Progress("selector steps", steps), time.monotonic(), list[float]()
     for step, batch in enumerate(batches):
@@ -157,4 +166,8 @@ def build(part: PartBuild) -> Facts:
         if len(losses) % 50 == 0:
             part.record({"training_loss": float(np.mean(losses[-50:]))}, len(losses))
     selector.cpu().save(part.folder)
-    return facts | {"common": len(common), "steps": len(losses), "loss": float(np.mean(losses[-50:]))}
+    return facts | {
+        "common": len(common),
+        "steps": len(losses),
+        "loss": float(np.mean(losses[-50:])),
+    }

@@ -42,7 +42,7 @@ def is_here(name: str) -> bool:
 
 
 @contextmanager
-def fetching(name: str, setting: str) -> Iterator[dict[str, bool]]:
+def fetching(name: str, setting: str) -> Iterator[dict[str, Any]]:
     """Around the loading of a model, to which it gives options."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from transformers.utils import logging as theirs

@@ -37,12 +37,15 @@ def recognize(name: str, texts: Sequence[str]) -> list[list[Detail]]:
         for label in network.about["labels"]
     ]
     encoded = map(network.tokenizer.encode, texts)
-    pieces = [(at, each) for at, whole in enumerate(encoded) for each in (whole, *whole.overflowing)]
+    pieces = [
+        (at, each) for at, whole in enumerate(encoded) for each in (whole, *whole.overflowing)
+    ]
     found, progress = [list[Detail]() for _ in texts], Progress("read for names", len(pieces))
     for place, logits in network.batched([piece.ids for _, piece in pieces], progress):
         (at, piece), labels = pieces[place], np.argmax(logits, 1)
         for token, word in enumerate(words := piece.word_ids):
             # It was trained on the first token of each word.
             if word is not None and word != words[token - 1] and (kind := kinds[labels[token]]):
-                found[at].append(Detail(*piece.word_to_chars(word), kind))
+                start, end = piece.word_to_chars(word) or (0, 0)
+                found[at].append(Detail(start, end, kind))
     return found

@@ -32,7 +32,7 @@ class Prototype:
     response: str
     context_tokens: str
     response_tokens: str
-    score: float  # for the message that is being answered: BM25, or that of edit-plus
+    score: float  # BM25, for the message that is being answered
 
 
 def build_prototypes(

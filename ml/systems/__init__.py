@@ -11,7 +11,7 @@ from ml.runtime import unknown
 @dataclass(frozen=True)
 class System:
     answerer: str  # "module:attribute". It takes the `Model` and `options`, and is an `Answerer`
-    parts: tuple[str, ...]  # beside the prototypes, which every model has
+    parts: tuple[str, ...]  # all that it answers from
     family: Literal["generates", "retrieves", "edits"]
     options: Mapping[str, Any] = field(default_factory=dict)
     confident: bool = False  # whether its candidates have a confidence
@@ -19,11 +19,13 @@ class System:
 
 
 def _baseline(kind: str, *networks: str) -> System:
-    return System(f"ml.systems.baselines:{kind}", ("vocabulary", *networks), "generates")
+    return System(
+        f"ml.systems.baselines:{kind}", ("prototypes", "vocabulary", *networks), "generates"
+    )
 
 
 def _editing(reranks: str | None, editor: str = "editor", ablates: str = "") -> System:
-    parts = "vocabulary", editor, *(["matcher"] if reranks else [])
+    parts = "prototypes", "vocabulary", editor, *(["matcher"] if reranks else [])
     options = {"editor": editor, "reranks": reranks}
     return System("ml.systems.editing:Editing", parts, "edits", options, ablates=ablates)
 
@@ -33,10 +35,10 @@ SYSTEMS = {
     "s2sa": _baseline("Attention", "s2sa"),
     "s2sa-mmi": _baseline("MutualInformation", "s2sa", "reverse"),
     "cvae": _baseline("Variational", "cvae"),
-    "retrieval-default": System("ml.systems.editing:Editing", (), "retrieves"),
+    "retrieval-default": System("ml.systems.editing:Editing", ("prototypes",), "retrieves"),
     "retrieval-rerank": System(
         "ml.systems.editing:Editing",
-        ("vocabulary", "matcher"),
+        ("prototypes", "vocabulary", "matcher"),
         "retrieves",
         {"reranks": "prototypes"},
     ),
@@ -45,7 +47,7 @@ SYSTEMS = {
     PAPERS_BEST: _editing("edits"),
     PLUS: System(
         "ml.plus.answerer:PlusAnswerer",
-        ("vocabulary", "selector", "joiner", "vector_index", "calibration"),
+        ("skeletons", "encoder", "vector_index", "selector", "calibration"),
         "edits",
         confident=True,
     ),
@@ -59,11 +61,6 @@ SYSTEMS = {
 
 def systems_with(parts: Collection[str]) -> list[str]:
     return [name for name, system in SYSTEMS.items() if {*system.parts} <= {*parts}]
-
-
-def default_system(parts: Collection[str]) -> str:
-    """Formats 1 to 3 of a model folder have no edit-plus."""
-    return PLUS if PLUS in systems_with(parts) else PAPERS_BEST
 
 
 def system_named(name: str) -> System:

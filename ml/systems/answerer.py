@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from ml.retrieval.prototypes import Prototype, Prototypes
 from ml.settings import DecodingSettings
 from ml.systems.guard import Guard
 from ml.text.tokens import Tokenizer
@@ -18,6 +17,14 @@ class Conversation(NamedTuple):
     message: str
     history: Sequence[str] = ()  # the turns before it, oldest first
     facts: Mapping[str, str] = {}  # values that the caller knows, by the names of slots
+
+
+class Prototype(NamedTuple):
+    """As the caller sees it."""
+
+    pair_id: str
+    context: str
+    response: str
 
 
 @dataclass(frozen=True)
@@ -44,8 +51,7 @@ class Model:
     """What an answerer is made from. Its folders may be gone once it has been made."""
 
     folders: Mapping[str, Path]
-    parts: Mapping[str, Any]  # as their rows load them
-    prototypes: Prototypes
+    parts: Mapping[str, Any]  # as their rows load them; and the `Prototypes`, if it has them
     guard: Guard  # it has the last word. A search may ask it early, so as to waste no effort
     decoding: DecodingSettings
     tokenize: Tokenizer  # the one that its networks were trained with

@@ -1,9 +1,10 @@
 """For the systems that work in our tokens: from a message to those, and from those to a reply."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from ml.retrieval.prototypes import Prototype
+from ml.systems import answerer
 from ml.systems.answerer import Candidate, Model
 from ml.text.spelling import write
 
@@ -17,18 +18,15 @@ class Draft:
     prototype: Prototype | None = None
     inserted: dict[str, float] = field(default_factory=dict)
     deleted: dict[str, float] = field(default_factory=dict)
-    evidence: tuple[float, ...] = ()  # what a confidence is worked out from
 
-    def finished(
-        self, model: Model, casing: Mapping[str, str] = {}, confidence: float | None = None
-    ) -> Candidate:
-        """`casing` goes before the corpus's usual spellings."""
+    def finished(self, model: Model) -> Candidate:
         if self.prototype and self.tokens == self.prototype.response_tokens:
             text = self.prototype.response
         else:
-            usual = model.parts["vocabulary"].casing
-            text = write(self.tokens.split(), usual | casing if casing else usual)
-        return Candidate(text, self.score, self.prototype, self.inserted, self.deleted, confidence)
+            text = write(self.tokens.split(), model.parts["vocabulary"].casing)
+        found = self.prototype
+        shown = answerer.Prototype(found.pair_id, found.context, found.response) if found else None
+        return Candidate(text, self.score, shown, self.inserted, self.deleted)
 
 
 def tokens_of(model: Model, text: str) -> str:

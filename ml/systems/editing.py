@@ -24,7 +24,7 @@ class Editing(PapersAnswerer):
     def drafts(self, contexts: list[str], top: int) -> Groups:
         groups = [
             [Draft(prototype.response_tokens, prototype.score, prototype) for prototype in found]
-            for found in self.model.prototypes.find(contexts, self.decoding.prototypes)
+            for found in self.model.parts["prototypes"].find(contexts, self.decoding.prototypes)
         ]
         if self.reranks == "prototypes":
             groups = self._rerank(contexts, groups)

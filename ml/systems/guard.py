@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 
-from ml.retrieval.prototypes import Prototype
 from ml.text.phrases import Phrases
 from ml.text.tokens import ANY_MASK
 
@@ -14,10 +13,11 @@ _MASK = re.compile(ANY_MASK, re.IGNORECASE)
 class Guard:
     withheld: Phrases
 
-    def allows(self, reply: str, prototype: Prototype | None = None) -> bool:
-        """The caller sees the prototype too."""
-        shown = prototype and self.withheld.match(prototype.context, prototype.response)
-        return not (shown or _MASK.search(reply) or self.withheld.match(reply))
+    def allows(self, reply: str, *shown: str) -> bool:
+        """`shown` are its prototype's two sides, which the caller sees too."""
+        return not (
+            self.withheld.match(*shown) or _MASK.search(reply) or self.withheld.match(reply)
+        )
 
     def allows_word(self, word: str) -> bool:
         """Whether any reply could hold it."""

@@ -3,7 +3,7 @@
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from ml.text.tokens import tokenize
+from ml.text.tokens import BLANK, tokenize
 
 
 class Span(NamedTuple):
@@ -11,10 +11,18 @@ class Span(NamedTuple):
     tokens: list[str]
 
 
+def _tokens(text: str) -> list[str]:
+    """A blank is one."""
+    parts = enumerate(BLANK.split(text))
+    return [token for place, part in parts for token in ([part] if place % 2 else tokenize(part))]
+
+
 def word_diff(prototype: str, reply: str) -> list[Span]:
-    old, new = tokenize(prototype), tokenize(reply)
+    old, new = _tokens(prototype), _tokens(reply)
     spans = []
-    for change, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+    for change, start, end, new_start, new_end in SequenceMatcher(
+        None, old, new, autojunk=False
+    ).get_opcodes():
         if change == "equal":
             spans.append(Span("kept", old[start:end]))
         else:

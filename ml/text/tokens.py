@@ -14,6 +14,7 @@ LONG_VOWEL = "\u30fc"
 MASKS = ("<email>", "<phone>", "<card>", "<iban>", "<ip>", "<key>")
 EMAIL, PHONE, CARD, IBAN, IP, KEY = MASKS
 ANY_MASK = "|".join(MASKS)
+BLANK = re.compile(r"(\{\w+\})")  # a slot that has no value
 
 
 def _token(first: str, later: str, others: str) -> str:
@@ -129,7 +130,7 @@ def word_spans(text: str) -> list[tuple[int, int]]:
     """Where the words of a text as written start and end. A possessive's s is a word of its own."""
     if text.isascii():
         return [found.span() for found in _ASCII_WORD.finditer(text)]
-    spans, letter = [], rf"[[\p{{L}}\p{{N}}\p{{M}}]--{HAN}]"
+    spans, letter = list[tuple[int, int]](), rf"[[\p{{L}}\p{{N}}\p{{M}}]--{HAN}]"
     for found in pattern(rf"({HAN}++)|{letter}++(?:['’](?![sS]\b){letter}++)*+").finditer(text):
         if found[1]:
             import rjieba

@@ -1,7 +1,7 @@
 """Train the networks from exported Parquet files, and write a model folder.
 
 example:
-  python -m ml.training corpus.parquet quadruples.parquet model --preset paper --training.minutes 60
+  python -m ml.training corpus.parquet quadruples.parquet exchanges.parquet model --preset paper
 """
 
 import argparse
@@ -26,6 +26,7 @@ def parse_arguments() -> dict[str, Any]:
     )
     parser.add_argument("corpus", type=Path, help="from `protoedit export corpus`")
     parser.add_argument("quadruples", type=Path, help="from `protoedit export quadruples`")
+    parser.add_argument("exchanges", type=Path, help="from `protoedit export exchanges`")
     parser.add_argument("folder", type=Path, help="the model folder to write")
     parser.add_argument("--all", action="store_true", help="train the three baselines too")
     parser.add_argument("--preset", choices=PRESETS, default="small")
@@ -55,7 +56,7 @@ def main() -> None:
                 key.partition(".")[2]: given[key] for key in given if key.startswith(f"{name}.")
             }
             settings[name] = section(**PRESETS[given["preset"]].get(name, {}) | flags)
-        paths = given["corpus"], given["quadruples"], given["folder"]
+        paths = given["corpus"], given["quadruples"], given["exchanges"], given["folder"]
         measures = train_model_folder(*paths, given["all"], MethodSettings(**settings))
         print(json.dumps(measures, indent=2))
     except (UserError, OSError) as error:

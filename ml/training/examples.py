@@ -103,13 +103,3 @@ class MatcherExamples(PairExamples):
 
     def _lengths(self, rows: np.ndarray) -> np.ndarray:
         return self.contexts.lengths(rows)
-
-
-class ContrastExamples(PairExamples):
-    """Not bucketed, and in larger batches: a dual encoder tells a response from all the others."""
-
-    def batches(self, size: int, rng: np.random.Generator) -> Iterator[Pairs]:
-        return super().batches(size * _CONTRASTED, rng)
-
-    def _lengths(self, rows: np.ndarray) -> np.ndarray:
-        return np.zeros(len(rows))

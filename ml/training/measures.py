@@ -9,7 +9,6 @@ import torch
 from ml.models.editor import Editor, Quadruples
 from ml.models.matcher import Matcher
 from ml.models.network import Pairs
-from ml.models.selector import Selector
 from ml.training.examples import EditorExamples, MatcherExamples
 from ml.training.loop import validation_batches
 
@@ -37,7 +36,7 @@ def shuffled_perplexities(editor: Editor, validation: EditorExamples) -> dict[st
 
 
 @torch.no_grad()
-def recall(matcher: Matcher | Selector, validation: MatcherExamples) -> dict[str, float]:
+def recall(matcher: Matcher, validation: MatcherExamples) -> dict[str, float]:
     """How often the true response is in the top 1, 2 and 5 of ten. A tie counts against it."""
     beaten_by: list[int] = []
     for batch in validation_batches(matcher, validation):

@@ -33,10 +33,11 @@ def demo(
         contexts = min(CONTEXTS, opened.settings().evaluation.contexts)
         log.info(
             f"To stay short, the demo trains each network for at most {MINUTES} minutes, "
-            f"scores {contexts} test contexts, and downloads no encoder for relevance."
+            f"scores {contexts} test contexts, and does not measure relevance. Its corpus is "
+            "public, so replies keep their names and numbers."
         )
         limits = {"training.minutes": str(MINUTES), "evaluation.contexts": str(contexts)}
-        opened.override(limits | {"evaluation.encoder": "none"})
+        opened.override(limits | {"evaluation.encoder": "none", "replies.details": "keep"})
     if set(crawl_files(opened)) - {FILE}:
         raise UserError(f"{opened.path} holds your own files. Give the demo another --home.")
     if overrides:

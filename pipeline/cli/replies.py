@@ -38,6 +38,10 @@ def reply(
     history: Annotated[
         list[str] | None, Option(metavar="TURN", help="An earlier turn. Repeatable, oldest first.")
     ] = None,
+    facts: Annotated[
+        list[str] | None,
+        Option("--fact", metavar="NAME=VALUE", help="A value for the blank {NAME}. Repeatable."),
+    ] = None,
     min_confidence: ConfidenceOption = 0,
     as_json: JsonOption = False,
 ) -> None:
@@ -47,13 +51,16 @@ def reply(
     """
     if system is not None:
         system_named(system)
+    if odd := [each for each in facts or () if "=" not in each]:
+        raise UserError(f"--fact {odd[0]} has no value. Write it as in --fact order_number=4471.")
+    known = dict(each.split("=", 1) for each in facts or ())
     from assets.responders import open_responder
 
     responder = open_responder(home, model, system)
     for texts in _waiting_lines() if text is None else [[text]]:
         histories = [history or ()] * len(texts)
         for best, *others in responder.answer(
-            texts, system, top, histories=histories, min_confidence=min_confidence
+            texts, system, top, histories=histories, facts=known, min_confidence=min_confidence
         ):
             if as_json:
                 more = {"alternatives": [each.to_dict() for each in others]} if top > 1 else {}
@@ -86,9 +93,14 @@ def show_reply(reply: "Reply") -> None:
         out.print("  fallback   nothing matches, or every reply is blocked", style="yellow")
     if reply.prototype is None:
         return
-    out.print(f"  prototype  {reply.prototype['context']}", style="dim")
-    out.print(f"             → {reply.prototype['response']}", style="dim")
-    if SYSTEMS[reply.system].family == "edits":
+    context, response = (
+        " ".join(reply.prototype[side].split()) for side in ("context", "response")
+    )
+    out.print(f"  prototype  {context}", style="dim")
+    out.print(f"             → {response}", style="dim")
+    if reply.blanks:
+        out.print(f"  blanks     {', '.join(reply.blanks)}", style="yellow")
+    if SYSTEMS[reply.system].family == "edits" and (reply.inserted or reply.deleted):
         out.print(f"  inserted   {_heaviest(reply.inserted)}", style="green")
         out.print(f"  deleted    {_heaviest(reply.deleted)}", style="red")
     if reply.confidence is not None:

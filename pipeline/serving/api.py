@@ -16,7 +16,8 @@ from ml.text.diff import word_diff
 from pipeline.serving.batcher import Batcher, Busy, Wish
 from pipeline.serving.follower import Follower
 
-MAX_BYTES, MAX_CONTEXTS, MAX_TOP = 1_000_000, 256, 20
+MAX_BYTES, MAX_CONTEXTS, MAX_TOP, MAX_FACTS = 1_000_000, 256, 20, 200
+_Name = Annotated[str, Field(max_length=100)]
 _Context = Annotated[str, Field(max_length=MAX_CONTEXT_CHARACTERS)]
 _PAGE_POLICY = "default-src 'unsafe-inline'; connect-src 'self'; img-src data:"
 
@@ -30,7 +31,8 @@ class Question(BaseModel):
     contexts: Annotated[list[_Context], Field(max_length=MAX_CONTEXTS)] | None = None
     history: list[_Context] | None = None  # the turns before `context`, oldest first
     histories: list[list[_Context]] | None = None  # one for each of `contexts`
-    system: Annotated[str, Field(max_length=100)] | None = None
+    facts: Annotated[dict[_Name, _Context | int | float], Field(max_length=MAX_FACTS)] = {}
+    system: _Name | None = None
     top: Annotated[int, Field(ge=1, le=MAX_TOP)] = 1
     min_confidence: Annotated[float, Field(ge=0, le=1)] | None = None
 
@@ -68,8 +70,11 @@ def make_app(follower: Follower, min_confidence: float = 0) -> FastAPI:
         asked = await _question(request)
         least = min_confidence if asked.min_confidence is None else asked.min_confidence
         try:
-            follower.served.responder.choose(asked.system, least)
-            number, futures = batcher.submit(*_turns(asked), Wish(asked.system, asked.top, least))
+            # An old model may have a system to make first.
+            await asyncio.to_thread(follower.served.responder.choose, asked.system, least)
+            number, futures = batcher.submit(
+                *_turns(asked), asked.facts, Wish(asked.system, asked.top, least)
+            )
             answers = await asyncio.gather(*map(asyncio.wrap_future, futures))
         except UserError as error:
             raise HTTPException(422, str(error)) from error

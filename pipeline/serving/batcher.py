@@ -7,7 +7,7 @@ from concurrent.futures import Future
 from queue import SimpleQueue
 from typing import NamedTuple
 
-from ml.responder import Reply
+from ml.responder import Facts, Reply
 from pipeline.serving.follower import Follower, Served
 
 MAX_WAITING = 2048  # contexts
@@ -27,6 +27,7 @@ class Wish(NamedTuple):
 class _Job(NamedTuple):
     context: str
     history: Sequence[str]
+    facts: Facts
     served: Served  # as its request arrived, so that one version answers all of a request
     wish: Wish
     replies: Future[list[Reply]]
@@ -38,14 +39,15 @@ class Batcher:
         threading.Thread(target=self._work, daemon=True).start()
 
     def submit(
-        self, contexts: Sequence[str], histories: Sequence[Sequence[str]], wish: Wish
+        self, contexts: Sequence[str], histories: Sequence[Sequence[str]], facts: Facts, wish: Wish
     ) -> tuple[int | None, list[Future[list[Reply]]]]:
         """The version that will answer, and each context's replies."""
         if self.waiting.qsize() + len(contexts) > MAX_WAITING:
             raise Busy
         served = self.follower.served
         jobs = [
-            _Job(*turns, served, wish, Future()) for turns in zip(contexts, histories, strict=True)
+            _Job(*turns, facts, served, wish, Future())
+            for turns in zip(contexts, histories, strict=True)
         ]
         for job in jobs:
             self.waiting.put(job)
@@ -66,7 +68,12 @@ class Batcher:
             try:
                 contexts, histories = [j.context for j in batch], [j.history for j in batch]
                 answers = served.responder.answer(
-                    contexts, system, top, histories=histories, min_confidence=least
+                    contexts,
+                    system,
+                    top,
+                    histories=histories,
+                    facts=[j.facts for j in batch],
+                    min_confidence=least,
                 )
                 for job, replies in zip(batch, answers, strict=True):
                     job.replies.set_result(replies)

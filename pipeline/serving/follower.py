@@ -43,7 +43,7 @@ class Follower:
 
     def _load(self, model: str, version: int | None, withheld: Phrases) -> Served:
         responder = open_responder(self.home, model)
-        responder.reply(responder.model.prototypes.pairs["context"][0].as_py())
+        responder.reply("hello")
         self.withheld = withheld
         return Served(responder, version)
 

@@ -10,18 +10,18 @@ import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
+from ml.models.joiner import Joiner
+from ml.plus.names import Names
+from ml.plus.openings import openings_of, opens_briefly
+from ml.plus.plan import Plan
 
 import ml
 from ml.data.corpus import PAIR_COLUMNS
 from ml.data.vocabulary import SPECIALS, Vocabulary
 from ml.manifest import Manifest, write_manifest
 from ml.model_folder import derive_model_folder, read_model_folder
-from ml.models.joiner import Joiner
 from ml.models.network import Pairs
 from ml.plus.confidence import Calibration
-from ml.plus.names import Names
-from ml.plus.openings import openings_of, opens_briefly
-from ml.plus.plan import Plan
 from ml.plus.vectors import Vectors, build_vectors
 from ml.retrieval.prototypes import Prototype, build_prototypes
 from ml.settings import (

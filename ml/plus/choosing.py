@@ -1,0 +1,117 @@
+"""How likely each skeleton is to be the reply: by the selector, and by like past messages."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from ml.plus.selector import LAST, MAX_TURNS, Selector, hashed
+from ml.plus.skeletons import Skeletons
+from ml.plus.vectors import Vectors
+from ml.pretrained.encoder import Encoder
+
+_NEIGHBOURS, _SHORTLIST = 400, 40
+_TURN_WEIGHTS = np.array([1, 0.3, 0.15], np.float32)  # from the message back
+_REPLY_WEIGHT, _WARMTH = 0.1, 0.04
+_HALF_TRUSTED = 500  # exchanges, at which the selector counts for as much as the neighbours
+_MOST_TRUSTED = 0.9
+_NEWS = 0.05  # how much nearer a new message must be than any that the selector knows
+_CACHED = 2**12  # turns
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """Skeletons, the likeliest first."""
+
+    skeletons: np.ndarray
+    chances: np.ndarray
+    vectors: np.ndarray
+    likeness: np.ndarray  # of every past message to this one: 0 if unrelated, 1 if the same
+
+
+def _softmax(scores: np.ndarray) -> np.ndarray:
+    odds = np.exp(scores - scores.max())
+    return odds / odds.sum()
+
+
+def _best(scores: np.ndarray, count: int) -> np.ndarray:
+    """Their places, highest first."""
+    some = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
+    return some[np.lexsort((some, -scores[some]))]
+
+
+class Chooser:
+    def __init__(self, folders: Mapping[str, Path], skeletons: Skeletons) -> None:
+        self.skeletons, self.encoder = skeletons, Encoder(folders["encoder"])
+        self.vectors, self.selector = (
+            Vectors(folders["vector_index"]),
+            Selector.load(folders["selector"]),
+        )
+        self._hashed, self._encoded = lru_cache(_CACHED)(hashed), dict[str, np.ndarray]()
+        self.turns = self._turns()
+        if self.selector:
+            keys, known = self.selector.keys.numpy(), self.selector.known.numpy()
+            _, self.common, self.own = np.intersect1d(skeletons.keys, keys, True, True)
+            self.prior = np.log(skeletons.counts, dtype=np.float32)
+            self.is_new = ~np.isin(skeletons.pairs["key"].to_numpy(), known)
+            self.trust = min(len(known) / (len(known) + _HALF_TRUSTED), _MOST_TRUSTED)
+
+    def __call__(self, turns: Sequence[str]) -> Shortlist:
+        last, vectors = self.encode(turns[: -LAST - 1 : -1]), self.vectors
+        queries = [last[0]]
+        if self.selector:
+            query, rare, own = self.selector.predict([*map(self._hashed, turns[-MAX_TURNS:])], last)
+            queries.append(query)
+        products, floor = vectors.products(np.array(queries)), self.encoder.floor
+        likeness = (products[0][vectors.of_contexts] - floor) / (1 - floor)
+        chances = self._votes(last, likeness, products[0])
+        if self.selector:
+            logits = products[1][vectors.of_skeletons]
+            common = logits[self.common] + own[self.own]
+            logits += rare + self.prior
+            logits[self.common] = common
+            trust = self.trust * (1 - self._novelty(likeness))
+            chances = trust * _softmax(logits) + (1 - trust) * chances
+        best = _best(chances, _SHORTLIST)
+        best = best[chances[best] > 0]
+        return Shortlist(best, chances[best], vectors.take(vectors.of_skeletons[best]), likeness)
+
+    def _votes(self, last: np.ndarray, likeness: np.ndarray, products: np.ndarray) -> np.ndarray:
+        """The message finds the neighbours. The turns before it only decide among them."""
+        rows, floor = _best(likeness, _NEIGHBOURS), self.encoder.floor
+        earlier, answers = self.turns[rows], self.skeletons.of_rows[rows]
+        cosines = np.einsum("ntw,tw->nt", self.vectors.take(earlier), last[1:])
+        # A history is like none only if it is empty too.
+        has_turns = last[1:].any(1)
+        cosines = np.where(earlier >= 0, cosines, ~has_turns * 0.5)
+        fit = products[self.vectors.of_skeletons[answers]]
+        scores = likeness[rows] + (cosines @ _TURN_WEIGHTS[1:] + _REPLY_WEIGHT * fit) / (1 - floor)
+        return np.bincount(answers, _softmax(scores / _WARMTH), len(self.skeletons))
+
+    def _novelty(self, likeness: np.ndarray) -> float:
+        """Near 1 if the message is on a topic that a refresh brought, which the selector lacks."""
+        if not self.is_new.any():
+            return 0
+        lead = likeness[self.is_new].max() - likeness[~self.is_new].max(initial=0)
+        return float(np.clip(lead / _NEWS, 0, 1))
+
+    def encode(self, turns: Sequence[str]) -> np.ndarray:
+        """[LAST, width], from the message back."""
+        known = self._encoded if len(self._encoded) < _CACHED else {}
+        if new := [turn for turn in turns if turn not in known]:
+            known.update(zip(new, self.encoder.each(new), strict=True))
+        self._encoded, last = known, np.zeros((LAST, self.vectors.width), np.float32)
+        last[: len(turns)] = [known[turn] for turn in turns]
+        return last
+
+    def _turns(self) -> np.ndarray:
+        """For each exchange, the vectors' places of the two turns before its message, or -1."""
+        contexts, opens = self.vectors.of_contexts, self.skeletons.pairs["opens"].to_numpy()
+        responses = np.roll(self.vectors.of_skeletons[self.skeletons.of_rows], 1)
+        before = np.where(opens, -1, np.roll(contexts, 1))
+        # In a chat the message is the last response, and the turn before it is the last message.
+        in_chat = self.skeletons.pairs["in_chat"].to_numpy()
+        first = np.where(in_chat | opens, before, responses)
+        return np.column_stack([first, np.where(in_chat, np.roll(first, 1), before)])

@@ -1,0 +1,106 @@
+"""The steps of edit-plus, for one conversation. docs/edit-plus.md describes them."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ml.details.lexicon import words_of
+from ml.plus.choosing import Chooser, Shortlist
+from ml.plus.filling import Filler
+from ml.plus.offers import Offer
+from ml.plus.skeletons import Skeleton, Skeletons
+from ml.text.phrases import Phrases
+
+SAME = 0.8  # the cosine of two replies that say the same
+_KIN, _DIFFERENT = (
+    0.6,
+    0.85,
+)  # the cosine from which replies support each other; up to which they differ
+_EDITED = 12  # skeletons that are filled, and then ranked again
+_MISSING, _ODD, _LEFTOVER = 0.7, 0.5, 0.7  # what each costs, in nats
+_TRIED = 20  # of a skeleton's exchanges, for one that is not withheld
+
+
+@dataclass(frozen=True)
+class Edit:
+    skeleton: Skeleton
+    row: int  # of the exchange whose message is most like this one
+    values: dict[str, str]
+    score: float
+    vector: np.ndarray
+    support: float  # the chance that the reply says this, in these words or others
+    likeness: float  # of that exchange's message to this one
+    familiarity: float  # of any past message to this one
+
+    @property
+    def text(self) -> str:
+        return self.skeleton.filled(self.values)
+
+    @property
+    def blanks(self) -> tuple[str, ...]:
+        return tuple(
+            dict.fromkeys(s.name for s in self.skeleton.slots if s.name not in self.values)
+        )
+
+
+class EditPlus:
+    def __init__(self, folders: Mapping[str, Path], withheld: Phrases | None = None) -> None:
+        self.skeletons = Skeletons(folders["skeletons"], withheld)
+        self.choose = Chooser(folders, self.skeletons)
+        self.filler = Filler(self.skeletons, folders["selector"])
+        self.common = frozenset(self.skeletons.words["common"])
+
+    def edits(self, turns: Sequence[str], facts: Mapping[str, str] = {}) -> Iterator[Edit]:
+        """For the last of the `turns`, best first. No two say the same."""
+        found, floor = self.choose(turns), self.choose.encoder.floor
+        cosines = (found.vectors @ found.vectors.T - floor) / (1 - floor)
+        # Many wordings of one reply share its chance, and each would lose to a lone rival.
+        kinship = ((cosines - _KIN) / (1 - _KIN)).clip(0, 1)
+        scores = 0.5 * np.log(kinship @ found.chances) + 0.5 * np.log(found.chances)
+        supports, order = (cosines >= SAME) @ found.chances, np.argsort(-scores, kind="stable")
+        offers, said = self.filler.offers(turns), {w for turn in turns for w in words_of(turn)}
+        given: list[int] = []
+        for start in range(0, len(order), _EDITED):
+            made = {
+                at: edit
+                for at in order[start : start + _EDITED]
+                if (edit := self._edit(found, at, scores[at], supports[at], offers, facts, said))
+            }
+            for at in sorted(made, key=lambda at: -made[at].score):
+                if (cosines[at, given] < _DIFFERENT).all():
+                    given.append(at)
+                    yield made[at]
+
+    def _edit(
+        self,
+        found: Shortlist,
+        at: int,
+        score: float,
+        support: float,
+        offers: Sequence[Offer],
+        facts: Mapping[str, str],
+        said: set[str],
+    ) -> Edit | None:
+        number, skeletons = int(found.skeletons[at]), self.skeletons
+        rows, skeleton = skeletons.members(number), skeletons.get(number)
+        likeness = found.likeness[rows]
+        nearest = rows[np.argsort(-likeness, kind="stable")[:_TRIED]].tolist()
+        if (row := next(filter(skeletons.allows, nearest), None)) is None:
+            return None
+        values = self.filler.fill(skeleton, offers, facts)
+        # A blank is a bad sign where the customer usually gave the value, or nobody else said this.
+        doubt = 1 / math.sqrt(len(rows))
+        blanks = [slot for slot in skeleton.slots if slot.name not in values]
+        score -= sum(_MISSING * slot.echoed + _ODD * doubt for slot in blanks)
+        if len(rows) < 3:
+            score -= _LEFTOVER * len(self._leftovers(skeleton, row) - said)
+        evidence = float(support), float(found.likeness[row]), float(found.likeness.max())
+        return Edit(skeleton, row, values, float(score), found.vectors[at], *evidence)
+
+    def _leftovers(self, skeleton: Skeleton, row: int) -> set[str]:
+        """Its rarer words that it took from its own conversation."""
+        words = {*words_of(skeleton.filled({slot.name: "" for slot in skeleton.slots}))}
+        return (words - self.common) & {*words_of(self.skeletons.before(row))}
