@@ -1,0 +1,60 @@
+"""A replay added up: each system's measures, what a threshold buys, and the cases to read."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from ml.evaluation.replay.measures import MEASURES, Turn, words_to_type
+from ml.evaluation.statistics import Ratio, estimate
+
+Summary = dict[str, Any]  # docs/report.md lists the keys
+THRESHOLDS = [step / 10 for step in range(10)]
+_CASE = ("pair_id", "history", "context", "response", "reply", "confidence", "foreign")
+
+
+def summarize(table: pa.Table, cases: int = 20) -> Summary:
+    """From a table of `TURNS` that has rows. `cases` bounds each list of the worst."""
+    by_system = defaultdict[str, list[Turn]](list)
+    for turn in table.to_pylist():
+        by_system[turn["system"]].append(turn)
+    asked = next(iter(by_system.values()))
+    return {
+        "turns": len(asked),
+        "conversations": len({turn["conversation"] for turn in asked}),
+        "words_sent": float(np.mean([words_to_type("", turn["response"]) for turn in asked])),
+        "systems": {system: _row(turns, cases) for system, turns in by_system.items()},
+    }
+
+
+def _row(turns: Sequence[Turn], cases: int) -> dict[str, Any]:
+    ratios = {key: measure.of(turns) for key, measure in MEASURES.items()}
+    hits, found = ratios["hit_first"].above, [turn for turn in turns if turn["foreign"]]
+    row = _estimates(ratios, turns)
+    row["median_ms"] = 1000 * float(np.median([turn["seconds"] for turn in turns]))
+    row["worst"] = {"foreign": _shown(found, cases)}
+    if turns[0]["confidence"] is not None:
+        row["thresholds"] = [_at(threshold, turns, hits) for threshold in THRESHOLDS]
+        misses = [turn for turn, hit in zip(turns, hits, strict=True) if turn["reply"] and not hit]
+        misses.sort(key=lambda turn: -turn["confidence"])
+        row["worst"]["misses"] = _shown(misses, cases)
+    return row
+
+
+def _at(threshold: float, turns: Sequence[Turn], hits: np.ndarray) -> dict[str, Any]:
+    given = np.array([bool(t["reply"]) and t["confidence"] >= threshold for t in turns], float)
+    ratios = {"coverage": Ratio.mean(given), "precision": Ratio.pooled(hits * given, given)}
+    row = {"threshold": threshold, "replies": int(given.sum())} | _estimates(ratios, turns)
+    return row if given.any() else row | {"precision": None}
+
+
+def _estimates(ratios: dict[str, Ratio], turns: Sequence[Turn]) -> dict[str, Any]:
+    found = estimate(ratios, np.array([turn["conversation"] for turn in turns]))
+    intervals = {key: each.interval for key, each in found.items()}
+    return {key: each.value for key, each in found.items()} | {"intervals": intervals}
+
+
+def _shown(turns: Sequence[Turn], cases: int) -> list[dict[str, Any]]:
+    return [{key: turn[key] for key in _CASE} for turn in turns[:cases]]
