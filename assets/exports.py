@@ -62,6 +62,7 @@ def current_replies(graph: Graph) -> dict[str, pa.Table]:
     if behind := graph.unbuilt(keys):
         state, why = graph.status(behind[0])
         raise UserError(f"{behind[0]} is {state} ({why}). Build it with `protoedit run`.")
+    keys = [key for key in keys if not graph.left_out(key)] or keys
     return {key.name: pq.read_table(graph.store.require(key).folder / REPLIES_FILE) for key in keys}
 
 

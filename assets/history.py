@@ -18,7 +18,16 @@ SOURCES = {
     "settings": "The home's protoedit.toml.",
 }
 PARTITIONS = {FILES: "crawl_files", "replies": "systems"}  # Dagster's names for the dynamic ones
-_ROW_COUNTS = ("kept", "contexts", "rows", "pairs", "tokens", "words")  # the first that it has
+_ROW_COUNTS = (
+    "kept",
+    "contexts",
+    "rows",
+    "pairs",
+    "tokens",
+    "words",
+    "skeletons",
+    "texts",
+)  # the first that it has
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
@@ -98,7 +107,7 @@ def report_outputs(graph: Graph, instance: dg.DagsterInstance) -> None:
     """Each that the history lacks, or has at another path or link. Then the statuses."""
     last = last_records(instance)
     for asset in [asset for asset in ASSETS if asset not in graph.partitions]:
-        if output := graph.output(key := Key(asset)):
+        if output := graph.stored(key := Key(asset)):
             now = materialization(graph.home, key, output, provenance(asset, instance))
             heard = asset in last and last[asset].asset_materialization
             places = "path", "mlflow_link"
@@ -150,4 +159,4 @@ def _shown(name: str, fact: Any) -> Any:
 
 def _as_text(value: object) -> str:
     """Markdown shows any escaped punctuation as itself."""
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", str(value))
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", " ".join(str(value).split()))

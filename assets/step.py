@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from assets.build import Build, Graph
-from assets.build.store import Key, Output, content_version
+from assets.build.store import LEFT_OUT, Key, Output, content_version
 from assets.registry.runs import log_facts, tracked_run
 from ml.parts import Facts
-from ml.runtime import UserError
+from ml.runtime import TooLittle, UserError
 
 Body = Callable[[Build], Facts]
 Check = Callable[[Build], str]  # it says what is wrong, or ""
@@ -61,9 +61,14 @@ class Step:
                 yield result
 
     def _build(self, build: Build, body: Body, faults: dict[str, str]) -> Output:
+        if why := build.graph.lacks(build.key):
+            return self._leave_out(build, why, faults)
         with ExitStack() as stack:
             run = stack.enter_context(tracked_run(build)) if self.tracked else {}
-            build.facts = body(build) | run
+            try:
+                build.facts = body(build) | run
+            except TooLittle as error:
+                return self._leave_out(build, str(error), faults)
             if self.tracked:
                 log_facts(build.facts)
             faults |= {check.__name__: check(build) for check in (*self.checks, *self.warnings)}
@@ -78,4 +83,13 @@ class Step:
             passed = [name for name in faults if name not in failed]
             output = Output(build.folder, version, build.recipe, build.facts, failed, passed)
             build.graph.store.publish(build.key, output)
+        return output
+
+    def _leave_out(self, build: Build, why: str, faults: dict[str, str]) -> Output:
+        """It is stored as any output is, so it is fresh until what it is made from changes."""
+        shutil.rmtree(build.folder)
+        build.folder.mkdir()
+        faults |= {check.__name__: "" for check in (*self.checks, *self.warnings)}
+        output = Output(build.folder, LEFT_OUT, build.recipe, {LEFT_OUT: why}, [], [*faults])
+        build.graph.store.publish(build.key, output)
         return output

@@ -2,8 +2,8 @@
 
 import json
 import zlib
-from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Self
 
@@ -36,6 +36,7 @@ class Manifest:
     indexed: bool = True  # whether the prototypes have today's index. Else one is made on loading
     parts: frozenset[str] = frozenset()
     system: str = PLUS  # that answers if none is named
+    left_out: Mapping[str, str] = field(default_factory=dict)  # a part → why it had too little data
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -55,9 +56,8 @@ class Manifest:
                 stored |= MIGRATIONS[step](stored, folder)
             decoding = DecodingSettings(**stored["decoding"])
             parts = frozenset(name.partition("/")[0] for name in stored["files"])
-            found = cls(
-                decoding, stored["tokenizer"], stored.get("indexed", True), parts, stored["system"]
-            )
+            indexed, left_out = stored.get("indexed", True), stored.get("left_out", {})
+            found = cls(decoding, stored["tokenizer"], indexed, parts, stored["system"], left_out)
         except (ValueError, LookupError, TypeError) as error:
             raise _damaged(folder, MANIFEST) from error
         for name, state in stored["files"].items():
@@ -68,15 +68,16 @@ class Manifest:
         return found
 
 
-def write_manifest(folder: Path, decoding: DecodingSettings, tokenizer: int, system: str) -> None:
+def write_manifest(folder: Path, manifest: Manifest) -> None:
     """Once all else is in the folder."""
     paths = sorted(path for path in folder.rglob("*") if path.is_file())
     files = {path.relative_to(folder).as_posix(): _state(path) for path in paths}
     stored = {
         "format": FORMAT,
-        "tokenizer": tokenizer,
-        "system": system,
-        "decoding": asdict(decoding),
+        "tokenizer": manifest.tokenizer,
+        "system": manifest.system,
+        "decoding": asdict(manifest.decoding),
+        "left_out": dict(manifest.left_out),
         "files": files,
     }
     (folder / MANIFEST).write_text(json.dumps(stored, indent=2))

@@ -2,6 +2,7 @@
 
 import shutil
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -13,8 +14,7 @@ from ml.parts import CHECKPOINTS, PARTS, WITH_TEXT, PartBuild
 from ml.plus import skeletons
 from ml.retrieval import prototypes
 from ml.retrieval.engines import WHOOSH_FOLDER
-from ml.settings import DecodingSettings, MethodSettings, TrainingSettings
-from ml.systems import PLUS
+from ml.settings import MethodSettings, TrainingSettings
 from ml.text.phrases import Phrases
 from ml.text.tokens import TOKENIZER
 
@@ -25,17 +25,11 @@ _ENCODED = (f"{side}s.{array}.npy" for side in SIDES for array in ("values", "of
 _LEFT_OUT = shutil.ignore_patterns(WHOOSH_FOLDER, CHECKPOINTS, *_ENCODED, ".*")
 
 
-def write_model_folder(
-    folder: Path,
-    parts: dict[str, Path],
-    decoding: DecodingSettings,
-    tokenizer: int = TOKENIZER,
-    system: str = PLUS,
-) -> None:
+def write_model_folder(folder: Path, parts: Mapping[str, Path], manifest: Manifest) -> None:
     for name, part in parts.items():
         if part != folder / name:
             shutil.copytree(part, folder / name, ignore=_LEFT_OUT)
-    write_manifest(folder, decoding, tokenizer, system)
+    write_manifest(folder, manifest)
 
 
 def read_model_folder(folder: Path) -> tuple[dict[str, Path], Manifest]:
@@ -55,14 +49,22 @@ def withholds(folder: Path, phrases: Phrases) -> bool:
 
 
 def derive_model_folder(
-    folder: Path, original: Path, replaced: dict[str, Path], withheld: Phrases | None = None
+    folder: Path,
+    original: Path,
+    replaced: Mapping[str, Path],
+    withheld: Phrases | None = None,
+    left_out: Mapping[str, str] = {},
 ) -> None:
     """A copy of `original` with some of its parts replaced, and without what is now `withheld`.
 
     It remembers what the weights learnt from, and its prototypes get the tokens that they know.
+    The parts that are `left_out` go, unless it would then have nothing to answer from.
     """
     before, manifest = read_model_folder(original)
-    parts = {name: replaced.get(name, place) for name, place in before.items()}
+    if "skeletons" in before:
+        parts = {n: place for n, place in (before | {**replaced}).items() if n not in left_out}
+    else:  # from before format 6. Its edit-plus is made from its prototypes
+        parts = {name: replaced.get(name, place) for name, place in before.items()}
     is_new, own = "prototypes" in replaced, {name: folder / name for name in parts}
     tokenizer = manifest.tokenizer if is_new and manifest.tokenizer != TOKENIZER else None
     if "prototypes" in parts and prototypes.rebuild_prototypes(
@@ -80,7 +82,8 @@ def derive_model_folder(
         parts[name] = own[name]
     folder.mkdir(parents=True, exist_ok=True)
     pq.write_table(pa.table({"pair_id": trained_pair_ids(original)}), folder / _TRAINED_ON)
-    write_model_folder(folder, parts, manifest.decoding, manifest.tokenizer, manifest.system)
+    lacking = {n: why for n, why in {**manifest.left_out, **left_out}.items() if n not in parts}
+    write_model_folder(folder, parts, replace(manifest, left_out=lacking))
 
 
 def held_pairs(folder: Path) -> pa.Table:

@@ -36,7 +36,7 @@ class PartBuild:
     inputs: Mapping[str, Path]
     settings: MethodSettings
     withheld: Phrases = field(default_factory=Phrases)  # what is blocked or forgotten
-    earlier: Mapping[str, Path] = field(default_factory=dict)  # an old model's parts, for reuse
+    earlier: Mapping[str, Path] = field(default_factory=dict)  # earlier builds, for reuse
     record: Record = lambda points, step: None
     unfinished: Path | None = None  # outlives a broken build, which then resumes
     spread: Spread = map  # for work that other processes could share
@@ -101,6 +101,7 @@ PARTS = {
         ("exchanges",),
         "ml.plus.mining:build",
         settings=("replies.details", "replies.recognizer"),
+        check="no_held_out_conversation_is_kept",
     ),
     "encoder": Part(
         "The pretrained sentence encoder that suits the corpus's language.",

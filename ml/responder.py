@@ -76,6 +76,7 @@ class Responder:
         self.model = Model(folders, parts, guard, manifest.decoding, tokenize, where, seed)
         self.answerers = {name: _answerer(name, self.model) for name in systems_with(folders)}
         self.default_system, self.systems = manifest.system, [*self.answerers]
+        self._left_out = manifest.left_out
         if manifest.parts and PLUS not in self.answerers:  # a folder from before format 6
             self.systems = systems_with([*folders, *SYSTEMS[PLUS].parts])
 
@@ -171,6 +172,8 @@ class Responder:
         for part in system_named(system).parts:
             if system not in self.systems and part not in self.model.folders:
                 what = f"{part} network" if PARTS[part].trained else part
+                if why := self._left_out.get(part):
+                    raise UserError(f"This model had too little data for {system}. {why}")
                 raise UserError(f"This model has no {what}. {_CURES[PARTS[part].on_request]}")
         if not 0 <= min_confidence <= 1:
             raise UserError(f"The least confidence is {min_confidence}; give one from 0 to 1.")

@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from ml.data.corpus import PAIR_COLUMNS, SPLITS, TOKENIZED_BY, WITHHELD, has_masked_response
 from ml.data.exchanges import EXCHANGES
+from ml.manifest import Manifest
 from ml.model_folder import write_model_folder
 from ml.parts import PARTS, Facts, PartBuild
 from ml.retrieval.index import Index
@@ -88,6 +89,6 @@ def train_model_folder(
             measures[name] = json.loads(done.read_bytes())
     with atomic(folder) as draft:
         tokenizer = int((stored or {}).get(TOKENIZED_BY, 1))
-        write_model_folder(draft, parts, settings.decoding, tokenizer)
+        write_model_folder(draft, parts, Manifest(settings.decoding, tokenizer))
     shutil.rmtree(unfinished)
     return measures

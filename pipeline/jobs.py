@@ -12,7 +12,7 @@ import dagster as dg
 from dagster._core.events import AssetMaterializationPlannedData
 
 from assets import history
-from assets.build import ASSETS, FILES, INDEXES, Graph, Key, Output
+from assets.build import ASSETS, FILES, REFRESHED, Graph, Key, Output
 from assets.build.specs import TABLES, UNTRAINED
 from assets.defs import data, evaluation, models, report  # noqa: F401 (they fill STEPS)
 from assets.defs.factory import STEPS
@@ -25,7 +25,7 @@ from spark_jobs.session import stop_spark
 
 # What each is for, and what it asks for unless its launchpad says otherwise: assets, and flags.
 JOBS: dict[str, tuple[str, Sequence[str], Sequence[str]]] = {
-    "refresh": ("Brings changed files into the replies, with the same weights.", INDEXES, ()),
+    "refresh": ("Brings changed files into the replies, with the same weights.", REFRESHED, ()),
     "forget": ("What `protoedit forget` rebuilds.", UNTRAINED, ()),
     "retrain": ("Builds what is stale. New weights become the challenger.", (), ()),
     "compare": ("As retrain, with the baselines and ablations.", (), ("--all", "--ablations")),
@@ -34,8 +34,8 @@ _LISTED = 20  # partitions. Of more, only the number is shown
 # Of an asset's facts, those that are worth a place on the terminal.
 _SHOWN = (
     "pairs kept exchanges dropped masked conversations train training validation test per_pair "
-    "terms tokens coverage words perplexity kl recall_at_1 examples_per_second registered alias "
-    "contexts"
+    "encoder skeletons with_slots language texts encoded common loss terms tokens coverage words "
+    "perplexity kl recall_at_1 examples_per_second registered alias contexts good"
 )
 
 
@@ -43,6 +43,7 @@ class Work(NamedTuple):
     home: Home
     plan: dict[str, list[Key]]  # by asset, in order
     forced: set[Key]
+    told: set[str]  # the reasons for leaving something out, each of which is given once
 
 
 def _work(assets: Sequence[str], flags: Sequence[str]) -> dg.ResourceDefinition:
@@ -63,7 +64,7 @@ def _work(assets: Sequence[str], flags: Sequence[str]) -> dg.ResourceDefinition:
             for key in graph.plan(keys, asked["rebuild"]):
                 plan.setdefault(key.asset, []).append(key)
             try:
-                yield Work(home, plan, {*keys} if asked["rebuild"] else set())
+                yield Work(home, plan, {*keys} if asked["rebuild"] else set(), set())
             finally:
                 stop_spark()
                 graph = Graph(home)
@@ -76,18 +77,22 @@ def _work(assets: Sequence[str], flags: Sequence[str]) -> dg.ResourceDefinition:
 @dg.op(ins={"after": dg.In(dg.Nothing)}, out=dg.Out(dg.Nothing), required_resource_keys={"work"})
 def build_asset(context: dg.OpExecutionContext) -> Iterator[Any]:
     """Builds what is stale of the asset that the step is named for."""
-    (home, plan, forced), asset = context.resources.work, context.op_handle.name
+    (home, plan, forced, told), asset = context.resources.work, context.op_handle.name
     graph, planned = Graph(home), plan.get(asset, [])
     keys = [key for key in planned if key in forced or graph.status(key).state != "fresh"]
     place, errors = f"[{[*plan, asset].index(asset) + 1}/{len(plan)}]", []
-    if planned and not keys:
+    if planned and not keys and not all(map(graph.left_out, planned)):
         log.info(f"{place} {asset}: unchanged")  # its inputs came out as they were
     tags, started = history.provenance(asset, context.instance), time.monotonic()
     with working(f"{place} {asset}"):
         for result in STEPS[asset].run(graph, keys) if keys else ():
             if result.output:
                 yield history.materialization(home, result.key, result.output, tags)
-            if result.output and len(keys) <= _LISTED:
+            if why := result.output and result.output.left_out:
+                if not any(each in why for each in told):
+                    log.info(f"{place} {result.key}: left out, with all that needs it. {why}")
+                told.add(why)
+            elif result.output and len(keys) <= _LISTED:
                 log.info(f"{place} {result.key}: {_summary(result.output, started)}")
                 started = time.monotonic()
             for check, fault in result.faults.items():
@@ -150,6 +155,6 @@ def job_named(name: str) -> dg.JobDefinition:
             after = [steps[each] for each in ASSETS[asset].inputs]
             steps[asset] = step(after) if after else step()
         if assets:
-            new_prototypes.tag({"dagster/priority": "1"})([*map(steps.get, INDEXES)])
+            new_prototypes.tag({"dagster/priority": "1"})([*map(steps.get, REFRESHED)])
 
     return job

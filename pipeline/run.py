@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
-from assets.build import INDEXES, Graph, Key
+from assets.build import REFRESHED, Graph, Key
 from assets.home import Home, Request
 from ml.runtime import UserError, log
 from pipeline.console import working
@@ -35,7 +35,7 @@ def run(
 def refresh(home: Home, also: Sequence[str] = ()) -> None:
     """Bring new data to the replies without training. `forget` has it `also` build more."""
     with home.writing():
-        graph, assets = Graph(home), [*INDEXES, *also]
+        graph, assets = Graph(home), [*REFRESHED, *also]
         steps = {"new_prototypes", *(key.asset for key in graph.plan(graph.select(assets)))}
         _launch(home, "forget" if also else "refresh", steps, {"assets": assets})
         log.info("The prototypes are up to date.")

@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ml.data.corpus import PAIR_COLUMNS, SPLITS, Corpus
-from ml.runtime import UserError
+from ml.runtime import TooLittle
 from spark_jobs.held_out import held_out
 from spark_jobs.session import read_parquet, write_parquet
 
@@ -58,9 +58,9 @@ def build_corpus(
     sizes = corpus.sizes if any_kept else dict.fromkeys(SPLITS, 0)
     if not all(sizes.values()):
         listed = ", ".join(f"{size:,} {split}" for split, size in sizes.items())
-        raise UserError(
-            f"The corpus is too small to split: cleaning leaves {listed} pairs, and a dialogue "
-            "stays in one split. Add more conversations, or raise corpus.validation and "
-            "corpus.test above 0.1."
+        raise TooLittle(
+            f"The corpus is too small to split: cleaning leaves {listed} pairs within "
+            "corpus.max_words, and a dialogue stays in one split. Add more conversations, raise "
+            "that limit, or raise corpus.validation and corpus.test above 0.1."
         )
     return corpus

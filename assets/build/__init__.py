@@ -2,5 +2,5 @@
 
 from assets.build.context import Build
 from assets.build.graph import Graph
-from assets.build.specs import ASSETS, FILES, INDEXES, TRAINED
+from assets.build.specs import ASSETS, FILES, REFRESHED, TRAINED
 from assets.build.store import Key, Output

@@ -34,12 +34,18 @@ class Build:
 
     @cached_property
     def inputs(self) -> dict[Key, Output]:
-        """Only what the table of assets declares, so that no dependency goes unversioned."""
+        """Only what the table of assets declares, so that no dependency goes unversioned.
+
+        An optional one that was left out is not among them.
+        """
         outputs = {key: self.graph.output(key) for key in self.graph.inputs(self.key)}
         return {key: output for key, output in outputs.items() if output}
 
     def input(self, asset: str) -> Path:
         return self.inputs[Key(asset)].folder
+
+    def has(self, asset: str) -> bool:
+        return Key(asset) in self.inputs
 
     @property
     def parts(self) -> dict[str, Path]:

@@ -11,8 +11,10 @@ from assets.build.specs import (
     ASSETS,
     FILES,
     FIXED_PARTITIONS,
-    INDEXES,
+    REFRESHED,
+    TABLES,
     TRAINED,
+    key_of,
     own_inputs,
     parse_key,
     requested_by,
@@ -22,7 +24,8 @@ from assets.home import Home
 from assets.home.crawl import content_of, crawl_files
 from assets.home.lists import Forgotten, blocklist_file, withheld
 from assets.home.mlflow_file import champions
-from ml.runtime import UserError, log, unknown
+from ml.parts import WITH_TEXT
+from ml.runtime import UserError, digest_of, log, unknown
 from spark_jobs.file_names import partner_of
 from spark_jobs.settings import ReadOptions
 
@@ -31,6 +34,7 @@ if TYPE_CHECKING:
     from spark_jobs.readers import PairFile
 
 _NAMED = 5  # failed partitions
+WITH_LISTS = "+"  # in a version: what follows stands for the lists that the output carries
 
 
 class Status(NamedTuple):
@@ -47,7 +51,7 @@ class Graph:
         self.partitions = {FILES: crawl_files(home), **FIXED_PARTITIONS}
         self.requested = requested
         self.keys, self.output = cache(self._keys), cache(self.store.current)
-        self.status = cache(self._status)
+        self.status, self.stored = cache(self._status), cache(self.store.stored)
 
     def _keys(self, asset: str) -> list[Key]:
         return [Key(asset, partition) for partition in self.partitions.get(asset, [None])]
@@ -103,9 +107,11 @@ class Graph:
         return PairFile(self.home.crawl / name, self.read_options(name))
 
     def recipe(self, key: Key) -> Recipe:
-        spec, outputs = ASSETS[key.asset], {str(e): self.output(e) for e in self.inputs(key)}
+        spec, outputs = ASSETS[key.asset], {str(e): self.stored(e) for e in self.inputs(key)}
         settings = self.settings.deciding(*spec.settings)
         inputs = {name: output.version if output else "" for name, output in outputs.items()}
+        if key.asset in TRAINED:  # a line of the blocklist that matches nothing trains nothing
+            inputs = {name: version.partition(WITH_LISTS)[0] for name, version in inputs.items()}
         if "crawl" in spec.sources:
             settings |= asdict(self.read_options(key.name))
             partner = partner_of(file := self.home.crawl / key.name)
@@ -120,6 +126,29 @@ class Graph:
             inputs["the champion"] = str(past[-1])
         return Recipe(spec.code, settings, inputs)
 
+    def left_out(self, key: Key) -> str:
+        """Why, if its last build found too little data."""
+        return output.left_out if (output := self.stored(key)) else ""
+
+    def lacks(self, key: Key) -> str:
+        """Why an input that it cannot do without is left out, if one is."""
+        needs = (each for each in self.inputs(key) if each.asset not in ASSETS[key.asset].optional)
+        return next(filter(None, map(self.left_out, needs)), "")
+
+    def versions_of(self, assets: Iterable[str]) -> dict[str, str]:
+        return {asset: made.version for asset in assets if (made := self.stored(Key(asset)))}
+
+    @cached_property
+    def data_version(self) -> str:
+        """Of the exchanges and the corpus. A home of an earlier release has only the corpus."""
+        tables = self.versions_of(TABLES)
+        return digest_of(tables) if "exchanges" in tables else tables.get("corpus", "")
+
+    @cached_property
+    def prototypes(self) -> dict[str, str]:
+        """The versions of the assets whose text a model holds."""
+        return self.versions_of(key_of(name).asset for name in WITH_TEXT)
+
     def unbuilt(self, keys: Iterable[Key]) -> list[Key]:
         return [key for key in keys if self.status(key).state != "fresh"]
 
@@ -128,14 +157,15 @@ class Graph:
         keys = self.keys_in_use(asset) or self.keys(asset)
         if not keys:
             return Status("missing", "crawl/ has no files")
-        worst, failed = (self.unbuilt(keys) or keys)[0], [*filter(self._cause, self.unbuilt(keys))]
+        worst = (self.unbuilt(keys) or [*filter(self.left_out, keys)] or keys)[0]
+        failed = [*filter(self._cause, self.unbuilt(keys))]
         alike = all(self.status(key) == self.status(worst) for key in keys)
         if alike and not (failed and worst.partition):
             return self.status(worst)
         named = [f"{key.name}: {self.status(key).why}" for key in failed[:_NAMED] or [worst]]
         named += [f"{len(failed) - _NAMED:,} more failed."] * (len(failed) > _NAMED)
         states = {self.status(key).state for key in keys}
-        return Status("missing" if states == {"missing"} else "stale", " ".join(named))
+        return Status(states.pop() if len(states) == 1 else "stale", " ".join(named))
 
     def latest(self, asset: str) -> Output:
         """The last build, for reading. It is used even if stale, with a warning."""
@@ -149,14 +179,12 @@ class Graph:
             raise UserError(f"{self.home.crawl} has no files. Add some with `protoedit add FILE`.")
 
     def has_old_prototypes(self) -> bool:
-        """Whether the responder's are from before the context index was last built."""
-        responder, index = self.output(Key("responder")), self.output(Key("context_index"))
-        return bool(
-            responder and index and responder.recipe.inputs["context_index"] != index.version
-        )
+        """Whether the responder's are from before the skeletons or the context index changed."""
+        responder = self.output(Key("responder"))
+        return bool(responder and self.prototypes.items() - responder.recipe.inputs.items())
 
     def needs_refresh(self) -> bool:
-        return bool(self.plan(self.select(INDEXES))) or self.has_old_prototypes()
+        return bool(self.plan(self.select(REFRESHED))) or self.has_old_prototypes()
 
     def needed(self, keys: Iterable[Key]) -> set[Key]:
         """They, and all that is upstream."""
@@ -187,7 +215,7 @@ class Graph:
         return failure[1] if failure and failure[0] == self.recipe(key) else ""
 
     def _status_of_output(self, key: Key) -> Status:
-        if (output := self.output(key)) is None:
+        if (output := self.stored(key)) is None:
             flag = requested_by(key)
             return Status("missing", f"built by `run {flag}`" if flag else "not built yet")
         if self._trained_on_older_data(key, output):
@@ -196,16 +224,21 @@ class Graph:
             return Status("stale", why)
         if behind := self.unbuilt(self.inputs(key)):
             return Status("stale", f"{behind[0]} is {self.status(behind[0]).state}")
+        if why := output.left_out:
+            causes = (e for e in self.inputs(key) if (own := self.left_out(e)) and own in why)
+            return Status(
+                "fresh", next((f"left out, with {e}" for e in causes), f"left out. {why}")
+            )
         failures = [f"its check {name} failed" for name in output.failed_checks]
         return Status("fresh", ", ".join(failures) or "up to date")
 
     def _trained_on_older_data(self, key: Key, output: Output) -> bool:
-        if not (corpus := self.output(Key("corpus"))):
+        if output.left_out or not (data := self.data_version):
             return False
-        if key.asset in TRAINED and "corpus" in output.recipe.inputs:
-            return output.recipe.inputs["corpus"] != corpus.version
-        learnt_from = output.facts.get("trained_on", corpus.version)
-        return learnt_from != corpus.version and not self.has_old_prototypes()
+        if key.asset in TRAINED:
+            tables = self.versions_of(TABLES).items()
+            return any(output.recipe.inputs.get(name, now) != now for name, now in tables)
+        return output.facts.get("trained_on", data) != data and not self.has_old_prototypes()
 
 
 def _versions(files: dict[str, Path | None]) -> dict[str, str]:

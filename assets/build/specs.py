@@ -6,13 +6,15 @@ from dataclasses import dataclass
 from assets.build.store import Key
 from ml.parts import PARTS, WITH_TEXT, Flag
 from ml.runtime import unknown
-from ml.systems import SYSTEMS
+from ml.systems import PLUS, SYSTEMS
 
 FILES = "cleaned_pairs"  # the asset with a partition for each crawl file
 TABLES = ("exchanges", "corpus")  # of all the files' pairs
 SHARES = ("corpus.validation", "corpus.test", "corpus.min_held_out")
-INDEXES = ("response_index", "context_index")  # what a refresh builds, with what is upstream
-UNTRAINED = (*INDEXES, "quadruples", "vocabulary", "search_index")  # what `forget` rebuilds
+INDEXES = ("response_index", "context_index")
+REFRESHED = ("skeletons", *INDEXES)  # what a refresh builds, with what is upstream
+# What `forget` rebuilds.
+UNTRAINED = (*REFRESHED, "quadruples", "encoder", "vector_index", "vocabulary", "search_index")
 FIXED_PARTITIONS = {
     "ablations": [name for name, part in PARTS.items() if part.asset == "ablations"],
     "replies": list(SYSTEMS),
@@ -26,6 +28,7 @@ class Spec:
     sources: tuple[str, ...] = ()  # what else it reads. `Graph.recipe` gives their versions
     code: str = "1"  # raise it when a change in the code changes the output
     on_request: Flag | None = None
+    optional: tuple[str, ...] = ()  # of its inputs. If any other is left out, so is it
 
 
 def key_of(name: str) -> Key:
@@ -51,9 +54,10 @@ def _of_parts(names: Iterable[str]) -> dict[str, Spec]:
 PART_NAMES = {key_of(name): name for name in PARTS}
 TRAINED = _assets(name for name, part in PARTS.items() if part.trained)
 _SHIPPED = [name for name, part in PARTS.items() if part.is_shipped]
+_PAPERS = _assets(name for name in PARTS if name not in SYSTEMS[PLUS].parts)
 
-# In the order that they are built: Spark's work first, and Whoosh last, so that training waits for
-# neither.
+# In the order that they are built. What downloads a model is first, so that it fails early. Then
+# comes the rest of Spark's work, and Whoosh is last, so that training waits for neither.
 ASSETS = {
     FILES: Spec(
         (),
@@ -62,31 +66,41 @@ ASSETS = {
         code="6",
     ),
     "exchanges": Spec((FILES,), SHARES),
+    **_of_parts(["encoder", "skeletons"]),
     "corpus": Spec((FILES, "exchanges"), ("corpus",), code="2"),
     "response_index": Spec(("corpus",), ("retrieval",), code="2"),
     "quadruples": Spec(("corpus", "response_index"), ("mining",)),
-    **_of_parts(["prototypes", "skeletons"]),
+    **_of_parts(["prototypes"]),
     "context_quadruples": Spec(
         ("corpus", "context_index"), ("mining.top",), on_request="--ablations"
     ),
     "word_vectors": Spec(("corpus",), sources=("vectors",)),
     **_of_parts(_SHIPPED),
-    "responder": Spec(_assets(_SHIPPED), ("decoding",)),
+    "responder": Spec(_assets(_SHIPPED), ("decoding",), optional=_PAPERS),
     **_of_parts(PARTS),
     "replies": Spec(("corpus", *_assets(PARTS)), ("decoding", "evaluation.contexts"), code="3"),
     "scores": Spec(
-        ("corpus", "word_vectors", "replies", *TRAINED), ("evaluation.encoder",), code="2"
+        ("corpus", "word_vectors", "replies", *TRAINED),
+        ("evaluation.encoder",),
+        code="2",
+        optional=("replies", *TRAINED),
     ),
     "report": Spec(
-        (FILES, "corpus", "quadruples", "replies", "scores", *TRAINED), (), ("ratings",), code="3"
+        (FILES, "corpus", "quadruples", "replies", "scores", *TRAINED),
+        sources=("ratings",),
+        code="3",
+        optional=("replies", "ablations"),
     ),
     "standings": Spec(
         ("corpus", "word_vectors", "responder"),
         ("evaluation.contexts", "evaluation.encoder"),
         ("champion",),
         code="3",
+        optional=("corpus", "word_vectors"),
     ),
-    "search_index": Spec(("corpus", "exchanges", *INDEXES), code="2"),
+    "search_index": Spec(
+        ("corpus", "exchanges", *INDEXES), code="2", optional=("corpus", *INDEXES)
+    ),
 }
 
 

@@ -15,10 +15,11 @@ from urllib.parse import unquote
 from uuid import uuid4
 
 from assets.home import Home
-from ml.runtime import UserError, atomic, digest, digest_of
+from ml.runtime import TooLittle, UserError, atomic, digest, digest_of
 
 _CURRENT, _UNFINISHED, _BUILDING = "current.json", "unfinished", ".building"
 _FAILURE = "failure.json"
+LEFT_OUT = "left_out"  # the version of an output that there was too little data for, and its fact
 
 
 class Key(NamedTuple):
@@ -42,9 +43,10 @@ class Recipe:
     inputs: dict[str, str]  # an asset or a file → its version
 
 
-def content_version(folder: Path) -> str:
+def content_version(folder: Path, but: str = "") -> str:
     """Of its files' bytes. Their names are left out, because Spark's are random."""
-    return digest_of([digest(file) for file in sorted(folder.rglob("[!.]*")) if file.is_file()])
+    files = (file for file in sorted(folder.rglob("[!.]*")) if file.is_file())
+    return digest_of([digest(file) for file in files if file.name != but])
 
 
 @dataclass(frozen=True)
@@ -56,12 +58,21 @@ class Output:
     failed_checks: list[str]
     passed_checks: Sequence[str] = ()
 
+    @property
+    def left_out(self) -> str:
+        """Why, if there was too little data for it. Its folder is then empty."""
+        return self.facts.get(LEFT_OUT, "")
+
 
 class Store:
     def __init__(self, home: Home) -> None:
         self.root = home.data
 
     def current(self, key: Key) -> Output | None:
+        """None too if it was left out."""
+        return None if (output := self.stored(key)) and output.left_out else output
+
+    def stored(self, key: Key) -> Output | None:
         try:
             stored = json.loads((self._place(key) / _CURRENT).read_bytes())
         except FileNotFoundError:
@@ -70,7 +81,9 @@ class Store:
         return Output(**stored | {"folder": folder, "recipe": recipe}) if folder.is_dir() else None
 
     def require(self, asset: str | Key) -> Output:
-        if output := self.current(Key(asset) if isinstance(asset, str) else asset):
+        if output := self.stored(Key(asset) if isinstance(asset, str) else asset):
+            if output.left_out:
+                raise TooLittle(f"This home has too little data for {asset}. {output.left_out}")
             return output
         raise UserError(
             f"This home has no {asset} yet. Add conversations with `protoedit add FILE`, "
@@ -83,7 +96,7 @@ class Store:
 
         The build before it stays too, for anyone who is still reading that. Older ones go.
         """
-        folder, before = self._place(key) / uuid4().hex[:12], self.current(key)
+        folder, before = self._place(key) / uuid4().hex[:12], self.stored(key)
         for marker in folder.parent.glob(f"*{_BUILDING}"):  # of a build that was killed
             if not (before and before.folder.name == marker.stem):
                 shutil.rmtree(marker.with_suffix(""), ignore_errors=True)
@@ -94,7 +107,7 @@ class Store:
         try:
             yield folder
         finally:
-            now = self.current(key)
+            now = self.stored(key)
             if now and now.folder == folder:
                 kept = {folder, before and before.folder}
                 for other in folder.parent.iterdir():
@@ -132,7 +145,7 @@ class Store:
 
     def keep_builds(self, asset: str, keys: list[Key]) -> None:
         """Remove all of an asset's builds but the current ones of `keys`."""
-        kept = {output.folder for key in keys if (output := self.current(key))}
+        kept = {output.folder for key in keys if (output := self.stored(key))}
         places = {folder.parent for folder in kept}
         for place in {self.root / asset, *places}:
             for path in place.glob("*"):

@@ -6,9 +6,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 
 from assets.build import Build
 from ml.data.corpus import SIDES
+from ml.plus import skeletons
 from ml.retrieval.engines import indexed_pair_ids
 from ml.retrieval.index import Index
 from ml.retrieval.whoosh_index import WhooshIndex
@@ -22,10 +24,22 @@ def no_held_out_pair_is_indexed(build: Build) -> str:
         indexed = pa.array(WhooshIndex(build.folder).pair_ids())
     else:
         indexed = indexed_pair_ids(build.folder)
-    pairs = build.corpus.read(["pair_id", "split"])
-    held_out = pairs.filter(pc.field("split") != "train")["pair_id"].combine_chunks()
-    leaked = pc.sum(pc.is_in(indexed, held_out)).as_py()
-    return f"{leaked:,} held-out pairs are indexed. Rebuild the corpus." if leaked else ""
+    table = "corpus" if build.has("corpus") else "exchanges"
+    pairs = pq.read_table(build.input(table), columns=["pair_id", "split"])
+    trained = pc.field("split") == "train"
+    held_out = pairs.filter(~trained & ~pc.field("pair_id").isin(pairs.filter(trained)["pair_id"]))
+    leaked = pc.sum(pc.is_in(indexed, held_out["pair_id"].combine_chunks())).as_py()
+    return f"{leaked:,} held-out pairs are indexed. Rebuild the {table}." if leaked else ""
+
+
+def no_held_out_conversation_is_kept(build: Build) -> str:
+    """The skeletons come from no validation or test conversation."""
+    kept = skeletons.map_table(build.folder / skeletons.PAIRS)["stretch"].unique()
+    held_out = ds.dataset(build.input("exchanges")).to_table(
+        ["stretch"], pc.field("split") != "train"
+    )
+    leaked = pc.sum(pc.is_in(kept, held_out["stretch"].combine_chunks())).as_py()
+    return f"{leaked:,} held-out conversations are kept. Rebuild the exchanges." if leaked else ""
 
 
 def within_jaccard_bounds(build: Build) -> str:
@@ -38,8 +52,10 @@ def within_jaccard_bounds(build: Build) -> str:
 
 def agrees_with_whoosh(build: Build) -> str:
     """The fast search gives Whoosh's scores on a few held-out sentences."""
+    if not (sides := [side for side in SIDES if build.has(f"{side}_index")]):
+        return ""
     whoosh, top = WhooshIndex(build.folder / "corpus"), build.settings.mining.top
-    for side in SIDES:
+    for side in sides:
         queries = build.corpus.tokens(side, "validation")[:_QUERIES]
         fast = Index.load(build.input(f"{side}_index")).search(queries, top)
         if not np.allclose(fast.scores, whoosh.search(side, queries, top).scores, rtol=1e-5):

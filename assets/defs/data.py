@@ -35,7 +35,7 @@ from spark_jobs.splitting import build_corpus
 _SAMPLE = 10
 
 
-def _spark(build: Build) -> AbstractContextManager[SparkSession]:
+def spark_of(build: Build) -> AbstractContextManager[SparkSession]:
     return spark_session(build.settings.spark, build.graph.home.data / "spark.log")
 
 
@@ -44,7 +44,7 @@ def cleaned_pairs(builds: Sequence[Build]) -> Body:
     """One crawl file's pairs, cleaned, masked and tokenised, with a reason for each one dropped."""
     files, parts = dict[Key, PairFile | UserError](), list[Path]()
     rules = builds[0].graph.rules()
-    with _spark(builds[0]) as spark:
+    with spark_of(builds[0]) as spark:
         progress = Progress("files read", len(builds))
         for build in builds:
             try:
@@ -90,7 +90,7 @@ def corpus(build: Build) -> Facts:
     files, before = build.partitions_of(FILES).values(), _splits_in(build, "corpus")
     read, kept = (sum(file.facts[name] for file in files) for name in ("pairs", "kept"))
     parts = [part for file in files for part in sorted(file.folder.glob("*.parquet"))]
-    with _spark(build) as spark:
+    with spark_of(build) as spark:
         earlier = Corpus(before) if before else None
         sizes = build_corpus(spark, parts, build.input("exchanges"), build.folder, earlier).sizes
     dropped = sum((Counter(file.facts["dropped"]) for file in files), Counter[str]())
@@ -120,7 +120,7 @@ def context_quadruples(build: Build) -> Facts:
 
 def _mine(build: Build, side: Side) -> Facts:
     settings, index = build.settings, build.input(f"{side}_index")
-    with _spark(build) as spark:
+    with spark_of(build) as spark:
         build_quadruples(
             spark, build.corpus, index, settings.mining, settings.retrieval, build.folder, side
         )
@@ -152,9 +152,11 @@ def response_index(build: Build) -> Facts:
 )
 def search_index(build: Build) -> Facts:
     """The Whoosh index of training pairs, long ones too, which serves `protoedit search`."""
-    pairs = build.corpus.read(PAIR_COLUMNS, "train")
-    WhooshIndex.build(pairs, build.folder / "corpus")  # apart, so that its scores can be checked
-    only = (pc.field("split") == "train") & ~pc.field("pair_id").isin(pairs["pair_id"])
+    only, count = pc.field("split") == "train", 0
+    if build.has("corpus"):  # apart, so that its scores can be checked
+        pairs = build.corpus.read(PAIR_COLUMNS, "train")
+        WhooshIndex.build(pairs, build.folder / "corpus")
+        only, count = only & ~pc.field("pair_id").isin(pairs["pair_id"]), len(pairs)
     others = ds.dataset(build.input("exchanges")).to_table(["pair_id", *SIDES], only)
     if others:
         ids = others["pair_id"].combine_chunks()
@@ -163,7 +165,7 @@ def search_index(build: Build) -> Facts:
             tokens = (" ".join(tokenize(text)) for text in others[side].to_pylist())
             others = others.append_column(f"{side}_tokens", pa.array(tokens, pa.large_string()))
         WhooshIndex.build(others, build.folder / "exchanges")
-    return {"pairs": len(pairs) + len(others)}
+    return {"pairs": count + len(others)}
 
 
 @stored_asset("indexes")

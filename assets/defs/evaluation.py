@@ -20,6 +20,7 @@ from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.manifest import Manifest
 from ml.parts import Facts
 from ml.responder import Responder
+from ml.runtime import TooLittle
 from ml.systems import SYSTEMS
 
 SCORES_FILE = "scores.json"
@@ -51,6 +52,8 @@ def replies(build: Build) -> Facts:
 def scores(build: Build) -> Facts:
     """Every system's measures, intervals and tests, beside the controls."""
     tables, tested = read_replies(build), tested_pairs(build)
+    if all(SYSTEMS[name].family == "edits" for name in tables):
+        raise TooLittle("No system that retrieves or generates was built to compare with.")
     judge, encoder = judge_of(build.graph, tested)
     written = build.corpus.read(["response"], "train")["response"]
     controls = control_replies(judge.contexts, written, judge.vectors)
@@ -100,5 +103,5 @@ def _method(build: Build) -> dict[str, str]:
         "model": listed(settings.model),
         "training": listed(settings.training),
         "decoding": listed(settings.decoding),
-        "data version": build.inputs[Key("corpus")].version,
+        "data version": build.graph.data_version,
     }

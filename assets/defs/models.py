@@ -1,23 +1,32 @@
 """An asset for each of a model's parts, and the responder that is registered from them."""
 
+from functools import partial
+from pathlib import Path
+
 import mlflow
 
 from assets.build import Key
 from assets.build.context import Build, folders_of
+from assets.build.graph import WITH_LISTS
 from assets.build.specs import PART_NAMES
+from assets.build.store import content_version
 from assets.defs import checks
+from assets.defs.data import spark_of
 from assets.defs.factory import define, stored_asset
 from assets.home.lists import withheld
 from assets.registry.registration import register
 from assets.registry.runs import params_of
 from assets.registry.scores import score_beside_champion
-from assets.registry.variants import facts_of
+from assets.registry.variants import facts_of, left_out_parts
 from assets.registry.versions import Origin, registered_as
 from assets.step import Step
+from ml.manifest import Manifest
 from ml.model_folder import write_model_folder
 from ml.parts import PARTS, Facts, PartBuild
-from ml.runtime import UserError, log
+from ml.plus.skeletons import WITHHELD
+from ml.runtime import TooLittle, UserError, digest, digest_of, log
 from spark_jobs.session import stop_spark
+from spark_jobs.spreading import spread
 
 _GROUPS = {None: "models", "--all": "baselines", "--ablations": "ablations"}
 
@@ -27,7 +36,10 @@ def _part(build: Build) -> Facts:
     part = PartBuild(
         name, build.folder, folders_of(build.inputs), build.settings, blocked | forgotten
     )
+    if before := build.graph.output(build.key):
+        part.earlier = {name: before.folder}
     if not PARTS[name].trained:
+        part.spread = partial(spread, partial(spark_of, build))
         return part.run()
     stop_spark()  # training can use its memory
     part.record, part.unfinished = mlflow.log_metrics, build.unfinished
@@ -36,8 +48,15 @@ def _part(build: Build) -> Facts:
     return facts
 
 
+def _with_lists(folder: Path) -> str:
+    """The lists that it carries stand apart, since nothing is trained on them."""
+    return f"{content_version(folder, but=WITHHELD)}{WITH_LISTS}{digest(folder / WITHHELD)}"
+
+
 for asset, row in {key.asset: PARTS[name] for key, name in PART_NAMES.items()}.items():
-    step = Step(_part, [getattr(checks, row.check)] if row.check else [], tracked=row.trained)
+    own = [getattr(checks, row.check)] if row.check else []
+    version = _with_lists if asset == "skeletons" else content_version
+    step = Step(_part, own, tracked=row.trained, version=version)
     group = _GROUPS[row.on_request] if row.trained else "indexes"
     define(asset, row.about, group, ("pytorch",) * row.trained, step)
 
@@ -45,10 +64,13 @@ for asset, row in {key.asset: PARTS[name] for key, name in PART_NAMES.items()}.i
 @stored_asset("models", "mlflow", tracked=True)
 def responder(build: Build) -> Facts:
     """The model folder, weights plus prototypes, registered in MLflow as `protoedit`."""
-    write_model_folder(build.folder, build.parts, build.settings.decoding)
-    data, index = build.graph.store.require("corpus"), build.inputs[Key("context_index")]
-    origin = Origin("trained", data.version, data.version, index=index.version)
-    made = register(build.graph, build.folder, origin)
+    graph, data = build.graph, build.graph.data_version
+    left_out = left_out_parts(graph, graph.inputs(build.key))
+    write_model_folder(
+        build.folder, build.parts, Manifest(build.settings.decoding, left_out=left_out)
+    )
+    origin = Origin("trained", data, data, index=digest_of(graph.prototypes))
+    made = register(graph, build.folder, origin)
     return facts_of(made) | {"settings": {k: str(v) for k, v in params_of(build.settings).items()}}
 
 
@@ -59,6 +81,8 @@ def standings(build: Build) -> Facts:
         if not (version := registered_as(build.inputs[Key("responder")])):
             raise UserError("It is not in this MLflow store. `protoedit models register` adds it.")
         found = score_beside_champion(build.graph, version)
+    except TooLittle:
+        raise
     except UserError as error:  # nothing that was built is the worse for it
         log.warning(f"The responder is not scored beside the champion. {error}")
         return {"not_scored": str(error)}

@@ -70,4 +70,4 @@ def _curves(build: Build) -> dict[str, Curves]:
                 name: sorted((at.step, at.value) for at in client.get_metric_history(run, name))
                 for name in _CURVES
             }
-    return curves
+    return {name: own for name, own in curves.items() if own["validation_loss"]}

@@ -71,7 +71,7 @@ def forget(
         record.save(home)
         try:
             # 4. Rebuild what needs no training, and give the titled versions the new prototypes.
-            has = Graph(home).output
+            has = Graph(home).stored
             if built := [asset for asset in (*TABLES, *UNTRAINED) if has(Key(asset))]:
                 (builder.refresh if has(Key("responder")) else builder.run)(home, built)
         finally:

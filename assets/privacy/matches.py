@@ -163,10 +163,15 @@ def carrying_versions(
     home: Home, record: Forgotten, known: Sequence[Carrier] = ()
 ) -> list[Carrier]:
     """Adds the ids of the pairs that it finds to the record. `known` need not be read again."""
-    by_data, carriers = {_data(each.version): each.prototypes for each in known}, []
+    read = {each.version.number: each.prototypes for each in known}
+    by_data, carriers = dict[tuple[str, bool], list[Held]](), []
     for version in versions.versions():  # oldest first, so a parent comes before its variants
         with versions.downloaded(version.uri, home) as folder:
-            if (data := _data(version)) not in by_data:
+            # A refresh gives no skeletons to a version from before them.
+            data = version.origin.index or version.uri, (folder / "skeletons").exists()
+            if version.number in read:
+                by_data[data] = read[version.number]
+            elif data not in by_data:
                 by_data[data] = list(_matching(held_pairs(folder), record.phrases))
             record.pair_ids.update(each.pair_id for each in by_data[data])
             learnt = pc.any(
@@ -175,10 +180,6 @@ def carrying_versions(
         if by_data[data] or learnt.as_py():
             carriers.append(Carrier(version, by_data[data], bool(learnt.as_py())))
     return carriers
-
-
-def _data(version: versions.Version) -> str:
-    return version.origin.index or version.uri
 
 
 def _matching(pairs: pa.Table, phrases: Phrases) -> Iterator[Held]:

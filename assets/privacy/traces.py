@@ -19,6 +19,7 @@ from assets.home.mlflow_file import ARTIFACTS, EXPERIMENT, MODEL, NAMED_URI
 from assets.home.scratch import clear_scratch
 from assets.registry import versions
 from assets.registry.registration import LOGGED_AS
+from ml.parts import WITH_TEXT
 from ml.runtime import atomic, log
 from ml.text.phrases import Phrases
 from spark_jobs.settings import SPARK_FILES
@@ -35,9 +36,9 @@ def purge_outputs(graph: Graph) -> list[str]:
     """
     removed = []
     for asset in ASSETS.keys() - {*_WITHOUT_TEXT}:
-        keys = [key for key in graph.keys(asset) if graph.store.current(key)]
+        keys = [key for key in graph.keys(asset) if graph.stored(key)]
         stale = [] if asset == "responder" else graph.unbuilt(keys)
-        removed += [asset] if stale else []
+        removed += [asset] if any(map(graph.output, stale)) else []
         graph.store.keep_builds(asset, [key for key in keys if key not in stale])
     return [asset for asset in ASSETS if asset in removed]
 
@@ -85,7 +86,7 @@ def purge_unregistered(home: Home) -> None:
                 versions.delete_logged(model)
     for folder in () if NAMED_URI else (home.mlflow / ARTIFACTS).glob("models/m-*"):
         # MLflow's UI deletes a model, and leaves its files.
-        is_ours = any(folder.glob("artifacts/artifacts/*/prototypes"))
+        is_ours = any(path.name in WITH_TEXT for path in folder.glob("artifacts/artifacts/*/*"))
         if is_ours and not any(folder.name in place for place in used.values()):
             shutil.rmtree(folder)
 
@@ -122,7 +123,7 @@ def purge_history(graph: Graph, instance: dg.DagsterInstance, phrases: Phrases) 
         return phrases.within(" ".join(map(str, said)))
 
     last = {name: made.event_log_entry for name, made in history.last_records(instance).items()}
-    gone = {name for name in last if not any(map(graph.output, graph.keys(name)))}
+    gone = {name for name in last if not any(map(graph.stored, graph.keys(name)))}
     wiped = {dg.AssetKey(name) for name, event in last.items() if name in gone or quotes(event)}
     for run in (*instance.get_run_ids(), _RUNLESS):
         if found := [event.dagster_event for event in instance.all_logs(run) if quotes(event)]:

@@ -14,7 +14,7 @@ from mlflow.store.artifact.artifact_repository_registry import get_artifact_repo
 
 from assets.build import FILES, Build
 from assets.build.graph import Graph, difference
-from assets.build.store import Key, Recipe
+from assets.build.store import Recipe
 from assets.home import Home
 from assets.home.mlflow_file import ARTIFACTS, EXPERIMENT, NAMED_URI
 from assets.home.settings import SECTIONS, Settings
@@ -69,8 +69,7 @@ def open_run(
         else:
             artifacts = None if NAMED_URI else (home.mlflow / ARTIFACTS).as_uri()
             experiment = mlflow.create_experiment(EXPERIMENT, artifacts, EXPERIMENT_TAGS)
-        corpus = graph.store.current(Key("corpus"))
-        tags = tags | {"home": home.identity(), "data_version": corpus.version if corpus else ""}
+        tags = tags | {"home": home.identity(), "data_version": graph.data_version}
         with mlflow.start_run(resumed, experiment, name, tags=tags) as run:
             if not run.data.params:
                 mlflow.log_params(params)

@@ -1,6 +1,6 @@
 """Versions that keep trained weights: with new or fewer prototypes, or from another checkpoint."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -8,6 +8,7 @@ from pathlib import Path
 import mlflow
 
 from assets.build import Graph
+from assets.build.specs import PART_NAMES, key_of
 from assets.build.store import Key, Output, content_version
 from assets.home import NAMED_URI, Home, all_withheld
 from assets.home.scratch import scratch
@@ -16,10 +17,15 @@ from assets.registry.registration import register
 from assets.registry.runs import mlflow_errors, open_run, use_mlflow
 from assets.registry.versions import Origin, Version, registered_as
 from ml.model_folder import derive_model_folder, withholds
-from ml.parts import CHECKPOINTS, Facts
+from ml.parts import CHECKPOINTS, WITH_TEXT, Facts
 from ml.runtime import UserError, digest_of, log
 
 RESPONDER = Key("responder")
+
+
+def left_out_parts(graph: Graph, keys: Iterable[Key]) -> dict[str, str]:
+    """Those that there was too little data for, each with the reason."""
+    return {PART_NAMES[key]: why for key in keys if (why := graph.left_out(key))}
 
 
 @contextmanager
@@ -59,19 +65,20 @@ def refresh(graph: Graph) -> None:
         log.info("There are no weights to keep yet. `protoedit run` trains them.")
         return
     use_mlflow(graph.home.path)
-    index, data = graph.store.require("context_index"), graph.store.require("corpus").version
+    index, left_out = digest_of(graph.prototypes), left_out_parts(graph, map(key_of, WITH_TEXT))
+    texts = {n: graph.store.require(key_of(n)).folder for n in WITH_TEXT if n not in left_out}
     own, is_old = registered_as(latest), graph.has_old_prototypes()
 
     def derive(new: Path, old: Path, parent: Version | None) -> Facts:
-        derive_model_folder(new, old, {"prototypes": index.folder})
+        derive_model_folder(new, old, texts, all_withheld(graph.home), left_out)
         trained_on = parent.origin.trained_on if parent else latest.facts.get("trained_on", "")
-        origin = Origin("refreshed", data, trained_on, index=index.version)
+        origin = Origin("refreshed", graph.data_version, trained_on, index=index)
         made, run = _register_refreshed(graph, new, parent, origin)
         log.info(f"registered {made.uri} with the new prototypes: {facts_of(made)['alias']}")
         return facts_of(made) | run
 
     for each in versions.versions():
-        if not each.titles or each.origin.index == index.version or each == own:
+        if not each.titles or each.origin.index == index or each == own:
             continue
         if NAMED_URI and each.origin.home != graph.home.identity():
             log.warning(f"Version {each.number} is from another home, so it keeps its prototypes.")
@@ -81,8 +88,7 @@ def refresh(graph: Graph) -> None:
     if is_old:
         with graph.store.new_folder(RESPONDER) as folder:
             facts = latest.facts | derive(folder, latest.folder, own)
-            inputs = latest.recipe.inputs | {"context_index": index.version}
-            recipe = replace(latest.recipe, inputs=inputs)
+            recipe = replace(latest.recipe, inputs=latest.recipe.inputs | graph.prototypes)
             graph.store.publish(
                 RESPONDER, Output(folder, content_version(folder), recipe, facts, [])
             )
@@ -128,8 +134,9 @@ def register_checkpoints(graph: Graph, epochs: dict[str, int]) -> Version:
             raise UserError(f"The {network} has no saved epoch {epoch}. It has {listed}.")
         replaced[network] = output.folder / CHECKPOINTS / f"epoch-{epoch}"
     tags = {f"{network}_epoch": str(epoch) for network, epoch in epochs.items()}
-    own, data = registered_as(latest), graph.store.require("corpus").version
-    index, trained_on = latest.recipe.inputs["context_index"], latest.facts.get("trained_on", data)
+    own, data = registered_as(latest), graph.data_version
+    index = digest_of({asset: latest.recipe.inputs.get(asset) for asset in graph.prototypes})
+    trained_on = latest.facts.get("trained_on", data)
     origin = replace(
         own.origin if own else Origin("trained", data, trained_on, index=index),
         made="checkpoint" if epochs else "trained",

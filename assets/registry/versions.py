@@ -31,11 +31,11 @@ class Origin:
     """What a version's tags say of it."""
 
     made: Literal["trained", "checkpoint", "refreshed"]
-    data_version: str  # the corpus that its prototypes are from
-    trained_on: str  # the corpus that its weights learnt from
+    data_version: str  # of the data that its prototypes are from
+    trained_on: str  # of the data that its weights learnt from
     parent: str = ""  # the version that it is a variant of
     home: str = ""
-    index: str = ""  # the version of the context index that is its prototypes
+    index: str = ""  # stands for the builds of its prototypes and skeletons
 
 
 @dataclass(frozen=True)

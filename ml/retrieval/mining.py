@@ -5,7 +5,7 @@ import pyarrow as pa
 
 from ml.retrieval.engines import Search
 from ml.retrieval.index import Index
-from ml.runtime import UserError
+from ml.runtime import TooLittle
 from ml.settings import MiningSettings
 
 QUADRUPLES = pa.schema({"row": pa.int32(), "prototype_row": pa.int32(), "jaccard": pa.float64()})
@@ -40,7 +40,7 @@ def mine_by_context(
 
 def require_quadruples(training: int, validation: int) -> None:
     if not (training and validation):
-        raise UserError(
+        raise TooLittle(
             f"The corpus yields no {'validation ' if training else ''}quadruples: no "
             f"{'held-out' if training else 'training'} response partly overlaps a training one. "
             "Add more conversations, or widen mining.min_jaccard and mining.max_jaccard."

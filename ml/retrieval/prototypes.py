@@ -14,7 +14,7 @@ from ml.data.corpus import PAIR_COLUMNS, SIDES, Corpus, has_masked_response, reg
 from ml.parts import Facts, PartBuild
 from ml.retrieval.engines import build_index, open_search
 from ml.retrieval.index import Index
-from ml.runtime import UserError
+from ml.runtime import TooLittle, UserError
 from ml.settings import RetrievalSettings
 from ml.text.phrases import Phrases
 from ml.text.tokens import TOKENIZERS, Tokenizer
@@ -42,7 +42,7 @@ def build_prototypes(
     index = build_index(corpus, "context", settings, folder)
     sample = corpus.first(BATCH, ["response", "response_tokens"])
     if not (sample := sample.filter(~has_masked_response(sample))):
-        raise UserError("Every training response has a masked detail, so none can be a prototype.")
+        raise TooLittle("Every training response has a masked detail, so none can be a prototype.")
     counts = sample["response_tokens"].value_counts()
     commonest = counts.field("values")[int(counts.field("counts").to_numpy().argmax())]
     written = sample["response"][pc.index(sample["response_tokens"], commonest).as_py()].as_py()

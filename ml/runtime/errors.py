@@ -8,6 +8,10 @@ class UserError(Exception):
     """A fault that the user can mend. Its message names the cause and the cure."""
 
 
+class TooLittle(UserError):
+    """There is too little data for something. A pipeline leaves that out, and goes on."""
+
+
 def all_of(errors: Sequence[UserError]) -> UserError:
     """One error for several partitions' failures."""
     if len(errors) == 1:

@@ -10,7 +10,7 @@ import logging
 import sys
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NoReturn, get_args
 
 from ml.runtime import UserError, log
 from ml.settings import PRESETS, MethodSettings
@@ -18,8 +18,18 @@ from ml.settings import PRESETS, MethodSettings
 SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(MethodSettings) if f.name != "retrieval"}
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        if message.endswith("required: folder"):  # as earlier releases were called
+            sys.exit(
+                "error: It now takes three files before the folder: the corpus, the quadruples and "
+                "the exchanges. Make the third with `protoedit export exchanges exchanges.parquet`."
+            )
+        super().error(message)
+
+
 def parse_arguments() -> dict[str, Any]:
-    parser = argparse.ArgumentParser(
+    parser = _Parser(
         "python -m ml.training",
         description=__doc__,
         formatter_class=argparse.RawDescriptionHelpFormatter,

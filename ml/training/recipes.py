@@ -17,12 +17,14 @@ from ml.models.network import Network
 from ml.models.seq2seq import Seq2Seq
 from ml.parts import CHECKPOINTS, PARTS, RESUME_FILE, Facts, PartBuild
 from ml.retrieval.mining import require_quadruples
+from ml.runtime import TooLittle
 from ml.training.examples import EditorExamples, Examples, MatcherExamples, PairExamples
 from ml.training.loop import Outcome, train, validation_batches
 from ml.training.measures import recall, shuffled_perplexities
 from ml.training.steps import measure
 
 KEPT_EPOCHS = 5  # whose weights can be registered in place of the best
+_FEWEST = 100  # training pairs. From fewer, a loss falls or rises by chance
 _Kind = TypeVar("_Kind", bound=Network)
 _Pairs = TypeVar("_Pairs", bound=PairExamples)
 
@@ -31,6 +33,11 @@ class Training:
     def __init__(self, part: PartBuild, keeps_epochs: bool = False) -> None:
         self.part, self.encoded = part, EncodedCorpus.load(part.inputs["vocabulary"])
         self.splits = [*map(part.corpus.rows, SPLITS[:2])]
+        if (count := len(self.splits[0])) < _FEWEST:
+            raise TooLittle(
+                f"The corpus has {count} training pairs, and the paper's networks need {_FEWEST}. "
+                "Add more conversations, or raise corpus.max_words."
+            )
         self.epochs = part.unfinished / CHECKPOINTS if part.unfinished and keeps_epochs else None
 
     def pairs(self, kind: type[_Pairs], backwards: bool = False) -> list[_Pairs]:

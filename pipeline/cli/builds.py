@@ -15,6 +15,7 @@ from pipeline.cli.options import HomeOption, JsonOption, SetOption, print_json
 from pipeline.console import out
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "red"}
+_MODELS = ("evaluation.encoder", "replies.encoder", "replies.recognizer")  # each may be a folder
 
 
 def save_overrides(home: Home, overrides: list[str]) -> None:
@@ -27,7 +28,7 @@ def save_overrides(home: Home, overrides: list[str]) -> None:
             if not (file := Path(value).expanduser().resolve()).is_file():
                 raise UserError(f"There is no file {value}. Check the path of {key}.")
             value = str(file.relative_to(home.path) if file.is_relative_to(home.path) else file)
-        if key == "evaluation.encoder" and value and Path(value).expanduser().is_dir():
+        if key in _MODELS and value and Path(value).expanduser().is_dir():
             value = str(Path(value).expanduser().resolve())
         changes[key] = value
     home.override(changes)
