@@ -103,7 +103,8 @@ def build_home(protoedit, folder):
     protoedit("init", "--home", home, "--preset", "tiny")
     protoedit("add", first, "--home", home)
     protoedit("add", second, "--home", home, "--context-column", "them", "--response-column", "us")
-    changes = "training.rate=0.01", "training.batch=32", "evaluation.encoder=none"
+    changes = ["training.rate=0.01", "training.batch=32", "evaluation.encoder=none"]
+    changes += ["replies.recognizer=none"]
     java = {"SPARK_SUBMIT_OPTS": f"{QUICK_JAVA} -XX:ArchiveClassesAtExit={folder / 'classes.jsa'}"}
     protoedit("run", "--home", home, *(f"--set={change}" for change in changes), env=java)
 

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ml.data.corpus import Corpus
+from ml.data.exchanges import Exchanges
 from ml.parts import PartBuild
 from ml.text.tokens import tokenize
 
@@ -55,6 +56,17 @@ def write_corpus(path, **splits):
     ]
     pq.write_table(pa.Table.from_pylist(rows), path)
     return Corpus(path)
+
+
+def write_exchanges(path, **splits):
+    """Each pair is a conversation, with the id that `write_corpus` gives it."""
+    tables = []
+    for split, members in splits.items():
+        table = Exchanges.of([[pair] for pair in members], split).table
+        ids = pa.array(f"{split}-{number}" for number in range(len(members)))
+        tables.append(table.set_column(0, "pair_id", ids))
+    pq.write_table(pa.concat_tables(tables), path)
+    return path
 
 
 def build_parts(corpus, folder, names, settings, **more):

@@ -11,6 +11,7 @@ from assets.build import Build, Graph, Key
 from assets.defs import checks
 from assets.home import Home
 from ml.data.corpus import PAIR_COLUMNS, Corpus
+from ml.plus.skeletons import PAIRS, write_table
 from ml.retrieval.engines import build_index
 from ml.retrieval.whoosh_index import WhooshIndex
 
@@ -34,6 +35,13 @@ def test_an_indexed_held_out_pair_is_caught(home_copy, asset):
         pq.write_table(leaky, home_copy / "leaky")
         build_index(Corpus(home_copy / "leaky"), "context", build.settings.retrieval, build.folder)
     assert checks.no_held_out_pair_is_indexed(build).startswith("2 held-out pairs")
+
+
+def test_a_held_out_conversation_among_the_skeletons_is_caught(home_copy):
+    build = built(home_copy, "skeletons")
+    assert not checks.no_held_out_conversation_is_kept(build)
+    write_table(build.folder / PAIRS, pq.read_table(build.input("exchanges"))[-1:])
+    assert checks.no_held_out_conversation_is_kept(build).startswith("1 held-out conversation")
 
 
 def test_a_quadruple_out_of_bounds_is_caught(home_copy):

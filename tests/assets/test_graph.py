@@ -9,7 +9,7 @@ from ml.runtime import UserError
 from spark_jobs.settings import ReadOptions
 from tests import made_up
 
-PLUS_PARTS = {"selector", "joiner", "vector_index", "calibration"}
+PLUS_PARTS = {"vector_index", "selector", "calibration"}
 EVALUATION = {"replies", "scores", "report", "standings"}
 
 
@@ -35,8 +35,10 @@ def test_assets_are_listed_after_their_inputs():
         (
             "model.words",
             "70",
-            {"vocabulary", "editor", "matcher", *PLUS_PARTS, "responder", *EVALUATION},
+            {"vocabulary", "editor", "matcher", "responder", *EVALUATION},
         ),
+        ("replies.details", "keep", {"skeletons", *PLUS_PARTS, "responder", *EVALUATION}),
+        ("replies.encoder", "other", {"encoder", *PLUS_PARTS, "responder", *EVALUATION}),
         (
             "corpus.test",
             "0.1",

@@ -6,6 +6,7 @@ import mlflow
 import pandas as pd
 import pytest
 
+from assets.build import Graph
 from assets.build.store import Store
 from assets.home import Home
 
@@ -24,7 +25,7 @@ def test_a_training_run_has_its_settings_data_curves_and_weights(built_home, cli
     run = client.get_run(editor.facts["mlflow_run"])
     assert run.info.status == "FINISHED"
     assert run.data.params["training.rate"] == "0.01"
-    assert run.data.tags["data_version"] == store.require("corpus").version
+    assert run.data.tags["data_version"] == Graph(Home(built_home)).data_version
     assert run.data.metrics["perplexity"] == editor.facts["perplexity"]
     assert (
         len(client.get_metric_history(run.info.run_id, "validation_loss"))

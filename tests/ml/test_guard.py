@@ -1,6 +1,5 @@
 import pytest
 
-from ml.retrieval.prototypes import Prototype
 from ml.systems.guard import Guard
 from ml.text.phrases import Phrases
 
@@ -26,7 +25,7 @@ def guard():
     ],
 )
 def test_a_reply_and_its_prototype(guard, reply, context, response, allowed):
-    assert guard.allows(reply, Prototype("", context, response, "", "", 0)) == allowed
+    assert guard.allows(reply, context, response) == allowed
 
 
 def test_a_word_is_barred_only_if_no_reply_could_hold_it(guard):

@@ -1,13 +1,15 @@
 """Model folders that old commits wrote. tests/stored/make.py says how."""
 
 import json
+import os
 import shutil
 
 import pytest
 
 import ml
 from ml.migrations import FORMAT
-from ml.model_folder import derive_model_folder
+from ml.model_folder import derive_model_folder, held_pairs
+from ml.parts import UPGRADED
 from ml.retrieval.prototypes import build_prototypes
 from ml.settings import RetrievalSettings
 from ml.text.phrases import Phrases
@@ -15,6 +17,16 @@ from tests import made_up
 from tests.stored.make import COMMITS, unpack
 
 MODELS = [name for name in COMMITS if name.startswith("model")]
+OLD_PLUS = ("selector", "joiner", "vector_index", "calibration")  # of formats 4 and 5
+
+
+def files_of(folder):
+    return {file: file.read_bytes() for file in folder.rglob("*") if file.is_file()}
+
+
+@pytest.fixture
+def no_recognizer(monkeypatch):
+    monkeypatch.setattr("ml.pretrained.recognizer.ENGLISH", "none")
 
 
 def test_every_format_is_among_them(tmp_path):
@@ -23,16 +35,21 @@ def test_every_format_is_among_them(tmp_path):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_each_system_gives_the_replies_that_it_gave_then(tmp_path, name):
-    responder = ml.Responder.load(unpack(name, tmp_path), "cpu", seed=0)
+def test_each_system_gives_the_replies_that_it_gave_then(tmp_path, name, monkeypatch):
+    monkeypatch.delattr("ml.pretrained.encoder.converted")  # so that nothing can be fetched
+    before = files_of(folder := unpack(name, tmp_path))
+    responder = ml.Responder.load(folder, "cpu", seed=0)
     then = json.loads((tmp_path / "replies.json").read_bytes())
-    assert responder.systems == [*then]
+    assert responder.systems == [*dict.fromkeys([*then, "edit-plus"])]
+    if not (folder / "skeletons").exists():
+        then.pop("edit-plus", None)  # which was another system
     for system, replies in then.items():
         for asked, reply in replies.items():
             now = responder.reply(asked, system).to_dict()
             assert now["prototype"] == reply.pop("prototype")
             for key, value in reply.items():
                 assert now[key] == pytest.approx(value, abs=1e-3), (system, asked, key)
+    assert files_of(folder) == before
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -46,17 +63,41 @@ def test_a_copy_that_withholds_more_is_in_todays_format(tmp_path, name):
     assert ["owls" in each for each in said] == [True, False]
 
 
-def test_a_model_with_no_edit_plus_says_how_to_get_it(tmp_path):
-    responder = ml.Responder.load(unpack("model-3", tmp_path))
-    assert responder.reply("Who sells tea?").system == "edit-n-rerank"
-    with pytest.raises(ml.UserError, match=r"no selector network.*protoedit run`"):
-        responder.reply("Who sells tea?", "edit-plus")
+def test_an_old_models_edit_plus_is_made_once_and_kept(tmp_path, no_recognizer):
+    before = files_of(folder := unpack("model-3", tmp_path))
+    assert ml.Responder.load(folder).reply("Who sells tea?").system == "edit-n-rerank"
+    assert not (folder / UPGRADED).exists()
+    first = ml.Responder.load(folder).reply("Who sells owls?", "edit-plus")
+    assert "sells" in first.reply
+    made = files_of(folder)
+    assert ml.Responder.load(folder).reply("Who sells owls?", "edit-plus") == first
+    assert files_of(folder) == made
+    assert before.items() < made.items()
+
+    # What is withheld since then is neither said, nor copied with it.
+    (withheld := Phrases()).add_phrase("owls")
+    replies = ml.Responder.load(folder, withheld=withheld).suggest("owls", 20, "edit-plus")
+    assert "owls" not in str([(each.reply, each.prototype) for each in replies])
+    derive_model_folder(new := tmp_path / "new", folder, {}, withheld)
+    assert not (new / UPGRADED).exists()
+    assert "owls" not in str(held_pairs(new).to_pylist())
+
+
+def test_a_read_only_old_model_answers_with_edit_plus(tmp_path, monkeypatch, no_recognizer):
+    before, access = files_of(folder := unpack("model-5", tmp_path)), os.access
+    # Permissions do not bind root.
+    monkeypatch.setattr("os.access", lambda at, *how, **more: at != folder and access(at, *how))
+    reply = ml.Responder.load(folder).reply("Who sells owls?")
+    assert (reply.system, "sells" in reply.reply) == ("edit-plus", True)
+    assert files_of(folder) == before
 
 
 @pytest.mark.parametrize("name", ["model-4", "model-5"])
 def test_a_damaged_folder_is_refused_by_the_files_name(tmp_path, name):
     folder = unpack(name, tmp_path)
-    for file in [file for file in folder.rglob("*") if file.is_file()]:
+    for part in OLD_PLUS:  # which is passed over
+        shutil.rmtree(folder / part)
+    for file in files_of(folder):
         whole, shown = file.read_bytes(), file.relative_to(folder).as_posix()
         file.unlink()
         with pytest.raises(ml.UserError, match=shown):
@@ -67,10 +108,6 @@ def test_a_damaged_folder_is_refused_by_the_files_name(tmp_path, name):
             with pytest.raises(ml.UserError, match=f"{shown} has been cut short or changed"):
                 ml.Responder.load(folder)
         file.write_bytes(whole)
-    for part in ("selector", "joiner", "vector_index", "calibration"):
-        shutil.rmtree(folder / part)
-    with pytest.raises(ml.UserError, match="is missing"):
-        ml.Responder.load(folder)
 
 
 def test_a_model_goes_on_with_the_tokens_that_it_was_trained_on(tmp_path):
@@ -79,8 +116,8 @@ def test_a_model_goes_on_with_the_tokens_that_it_was_trained_on(tmp_path):
     build_prototypes(corpus, RetrievalSettings(), new := tmp_path / "prototypes")
     derive_model_folder(tmp_path / "new", unpack("model-4", tmp_path), {"prototypes": new})
     refreshed = ml.Responder.load(tmp_path / "new")
-    tokens = refreshed.model.prototypes.pairs["context_tokens"][:2].to_pylist()
+    tokens = refreshed.model.parts["prototypes"].pairs["context_tokens"][:2].to_pylist()
     assert tokens == ["die straße", pairs[1][0]]
     for asked, reply in ("Straße", "Ja."), pairs[1]:
         assert refreshed.reply(asked, "retrieval-default").reply == reply
-    assert refreshed.reply("strasse").fallback
+    assert refreshed.reply("strasse", "retrieval-default").fallback

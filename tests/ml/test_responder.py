@@ -15,7 +15,7 @@ from ml.evaluation.comparison import Comparison
 from ml.evaluation.judge import Judge
 from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.evaluation.vectors import WordVectors
-from ml.model_folder import derive_model_folder
+from ml.model_folder import derive_model_folder, held_pairs
 from ml.retrieval import prototypes
 from ml.retrieval.index import Index
 from ml.retrieval.mining import mine
@@ -32,9 +32,13 @@ UNSEEN = [each for each in made_up.COMBINATIONS if (each[0] + THINGS.index(each[
 # The command runs with none of the libraries that a bare training machine lacks.
 BARE = (
     "import runpy, sys; sys.modules.update(dict.fromkeys("
-    "'dagster pyspark mlflow whoosh gensim pydantic regex rjieba icu4py typer rich'.split()));"
+    "'dagster pyspark mlflow whoosh gensim'.split()));"
     "runpy.run_module('ml.training', run_name='__main__')"
 )
+
+
+FILES = "corpus.parquet", "quadruples.parquet", "exchanges.parquet"
+QUICK = "--preset=tiny", "--replies.recognizer=none"
 
 
 def train(*arguments):
@@ -48,12 +52,10 @@ def trained(tmp_path_factory):
     seen = [each for each in made_up.COMBINATIONS if each not in UNSEEN]
     np.random.default_rng(0).shuffle(seen)
     pairs = [made_up.pair(*each) for each in seen]
-    corpus = made_up.write_corpus(
-        folder / "corpus.parquet",
-        train=pairs[60:],
-        validation=pairs[:60],
-        test=[made_up.pair(*UNSEEN[0]), ("xyzzy", "My aunt sells tea.")],
-    )
+    test = [made_up.pair(*UNSEEN[0]), ("xyzzy", "My aunt sells tea.")]
+    splits = {"train": pairs[60:], "validation": pairs[:60], "test": test}
+    corpus = made_up.write_corpus(folder / "corpus.parquet", **splits)
+    made_up.write_exchanges(folder / "exchanges.parquet", **splits)
     responses = corpus.tokens("response", "train").combine_chunks()
     index, pair_ids = Index.build(responses), corpus.read(["pair_id"])["pair_id"]
     mined = mine(np.arange(len(index)), responses, index, index.search, MiningSettings(top=200))
@@ -63,7 +65,7 @@ def trained(tmp_path_factory):
     }
     pq.write_table(pa.table(ids), folder / "quadruples.parquet")
     done = train(
-        *(corpus.path, folder / "quadruples.parquet", folder / "model", "--preset", "tiny"),
+        *(*(folder / name for name in FILES), folder / "model", *QUICK),
         *("--training.steps", 700, "--training.batch", 64, "--training.rate", 0.004),
     )
     assert done.returncode == 0, done.stderr
@@ -121,13 +123,20 @@ def test_suggestions_differ_and_are_ranked(responder, system):
 
 @pytest.mark.parametrize("text", ["", "  ", "???", "xyzzy plugh", "\ud800"])
 def test_a_context_with_no_known_word_gets_a_marked_fallback(responder, trained, text):
-    reply = responder.reply(text)
+    reply = responder.reply(text, "edit-n-rerank")
     assert (reply.fallback, reply.prototype, reply.score) == (True, None, None)
     assert reply.reply in trained[1].read(["response"], "train")["response"].to_pylist()
 
 
+def test_edit_plus_falls_back_only_for_an_empty_message_and_quotes_nothing(responder):
+    empty, odd = responder.reply("  "), responder.reply("xyzzy plugh \ud800")
+    assert (empty.fallback, empty.reply, empty.source) == (True, "", None)
+    assert (odd.fallback, odd.source) == (False, "past")
+    assert odd.confidence < 0.1
+
+
 def test_the_end_of_a_very_long_context_is_answered(responder):
-    assert not responder.reply("blah " * 1_000_000 + "who sells owls?").fallback
+    assert not responder.reply("blah " * 1_000_000 + "who sells owls?", "edit-default").fallback
 
 
 def test_a_fallback_counts_in_evaluation(responder, trained):
@@ -148,11 +157,13 @@ def test_a_model_folder_holds_no_pickle_and_no_held_out_pair(trained):
     assert {path.suffix for path in files} == {
         ".json",
         ".npy",
+        ".onnx",
         ".arrow",
         ".parquet",
         ".safetensors",
     }
-    assert not [path for path in files if b"xyzzy" in path.read_bytes() or "contexts" in path.name]
+    assert not [path for path in files if b"xyzzy" in path.read_bytes()]
+    assert not [path for path in files if path.name.startswith("contexts")]
 
 
 def test_what_is_withheld_later_reaches_no_reply(trained, tmp_path):
@@ -170,7 +181,7 @@ def test_what_is_withheld_later_reaches_no_reply(trained, tmp_path):
             replies = [each for some in responder.answer(asked, system, 20) for each in some]
             assert not any(each.fallback for each in replies)
             assert "tea" not in str([(each.reply, each.prototype) for each in replies])
-    assert "tea" not in str(responder.model.prototypes.pairs["response"].to_pylist())
+    assert "tea" not in str(held_pairs(tmp_path / "derived")["response"].to_pylist())
 
 
 def test_a_system_whose_network_is_absent_says_how_to_get_it(responder):
@@ -188,10 +199,15 @@ def test_other_folders_are_refused(trained, tmp_path):
 
 
 def test_training_refuses_the_wrong_file_and_leaves_nothing(trained, tmp_path):
-    done = train(trained[1].path, trained[1].path, tmp_path / "model")
+    done = train(*[trained[1].path] * 3, tmp_path / "model")
     assert done.returncode == 1
     assert done.stderr.endswith("`protoedit export quadruples PATH`.\n")
     assert not list(tmp_path.iterdir())
+
+
+def test_training_called_without_exchanges_says_how_to_get_them(trained, tmp_path):
+    done = train(*(trained[0] / name for name in FILES[:2]), tmp_path / "model", *QUICK)
+    assert (done.returncode, "`protoedit export exchanges" in done.stderr) == (1, True)
 
 
 def test_prototypes_in_several_batches(trained, responder, tmp_path, monkeypatch):
@@ -199,15 +215,15 @@ def test_prototypes_in_several_batches(trained, responder, tmp_path, monkeypatch
     prototypes.build_prototypes(trained[1], RetrievalSettings(), tmp_path)
     batched, asked = prototypes.Prototypes(tmp_path, RetrievalSettings()), ["tea oslo", "?", "who"]
     assert len(batched.pairs.to_batches()) == 6
-    assert batched.find(asked, 50) == responder.model.prototypes.find(asked, 50)
+    assert batched.find(asked, 50) == responder.model.parts["prototypes"].find(asked, 50)
 
 
 def test_training_that_was_killed_goes_on_where_it_stopped(trained, tmp_path):
-    files = trained[1].path, trained[0] / "quadruples.parquet", tmp_path / "model", "--preset=tiny"
-    arguments = *files, "--training.steps=30"
+    files = (trained[0] / name for name in FILES)
+    arguments = *files, tmp_path / "model", *QUICK, "--training.steps=30"
     with running(sys.executable, "-c", BARE, *arguments):
-        eventually(lambda: [*tmp_path.glob("*/*/.selector/checkpoint.safetensors")], every=0.005)
+        eventually(lambda: [*tmp_path.glob("*/*/.matcher/checkpoint.safetensors")], every=0.005)
     said = train(*arguments).stderr
-    assert ("editor" in said, "selector: resuming at step" in said) == (False, True)
+    assert ("editor" in said, "matcher: resuming at step" in said) == (False, True)
     assert [*tmp_path.iterdir()] == [tmp_path / "model"]
     assert ml.Responder.load(tmp_path / "model").reply("Who sells tea?").system == "edit-plus"

@@ -7,9 +7,11 @@ from ml.evaluation import comparison, formulas
 from ml.evaluation.comparison import Comparison
 from ml.evaluation.judge import Judge
 from ml.evaluation.metrics import METRICS, Metric
-from ml.evaluation.relevance import ENGLISH, MULTILINGUAL, Relevance, encoder_for
+from ml.evaluation.relevance import Relevance
 from ml.evaluation.statistics import Ratio, estimate, fleiss_kappa
 from ml.evaluation.vectors import WordVectors
+from ml.pretrained.encoder import encoder_for
+from ml.pretrained.hub import ENGLISH, MULTILINGUAL
 from tests import made_up
 
 

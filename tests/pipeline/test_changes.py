@@ -12,11 +12,12 @@ from assets.registry.runs import use_mlflow
 from assets.registry.variants import register_checkpoints
 from ml.model_folder import withholds
 from ml.text.phrases import Phrases
+from tests import made_up
 
 
 def test_what_changes_no_pair_trains_nothing(protoedit, home_copy):
     store, do = Store(Home(home_copy)), partial(protoedit, env={"PROTOEDIT_HOME": str(home_copy)})
-    kept = [Key(name) for name in ("corpus", "quadruples", *TRAINED) if name != "calibration"]
+    kept = [Key(name) for name in ("corpus", "quadruples", *TRAINED)]
     before = [*map(store.current, kept)]
     do("run", "--set=training.device=cpu", "--set=evaluation.contexts=9")
     assert len(json.loads(do("models", "list", "--json"))) == 1
@@ -27,7 +28,24 @@ def test_what_changes_no_pair_trains_nothing(protoedit, home_copy):
     (blocked := Phrases()).add_phrase("quokka")
     assert withholds(store.require("responder").folder, blocked)
     assert [*map(store.current, kept)] == before
+    do("run", "responder")
+    assert [*map(store.current, kept)] == before
+    assert store.require("vector_index").facts["encoded"] == 0
     assert not Graph(Home(home_copy)).unbuilt(key for key in kept if store.current(key))
+
+
+def test_a_long_reply_is_new_data_though_the_corpus_stays_as_it_was(protoedit, home_copy):
+    home, do = Home(home_copy), partial(protoedit, env={"PROTOEDIT_HOME": str(home_copy)})
+    before, long = Graph(home).versions_of(["corpus"]), "It is " + "very " * 40 + "well."
+    made_up.write_tsv(home.crawl / "long.tsv", [(f"How is the {n}?", long) for n in ("cat", "dog")])
+    do("refresh")
+    graph = Graph(home)
+    assert (graph.versions_of(["corpus"]), graph.needs_refresh()) == (before, False)
+    whys = [graph.status(Key(name)).why for name in ("editor", "selector", "responder")]
+    assert whys == ["up to date", *["trained on older data"] * 2]
+    first, second = json.loads(do("models", "list", "--json"))
+    assert second["trained_on"] == first["data_version"] != second["data_version"]
+    assert long in do("reply", "How is the cat?", "--model=models:/protoedit@champion", "--top=3")
 
 
 def test_standings_follow_the_champion_and_mlflow_can_compare_them(protoedit, home_copy):

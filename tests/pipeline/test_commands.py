@@ -79,9 +79,16 @@ def test_reply_answers_each_line_of_standard_input(protoedit, built_home):
             json.loads, protoedit("reply", "--json", "--top", 2, stdin=lines, env=env).splitlines()
         )
     ]
-    assert [reply["fallback"] for reply in replies] == [False, True, True]
+    assert [reply["fallback"] for reply in replies] == [False, True, False]
     keys = ["reply", "system", "score", "fallback", "prototype", "inserted", "deleted"]
-    assert list(replies[0]) == [*keys, "confidence", "abstained", "alternatives"]
+    assert list(replies[0]) == [
+        *keys,
+        "confidence",
+        "abstained",
+        "blanks",
+        "source",
+        "alternatives",
+    ]
     assert replies[0]["system"] == "edit-plus"
     assert list(replies[0]["prototype"]) == ["pair_id", "context", "response"]
 
@@ -127,7 +134,7 @@ def test_exported_exchanges_hold_the_corpus_in_its_splits(protoedit, built_home,
 
 
 def test_exports_train_and_answer_outside_the_home(protoedit, built_home, tmp_path):
-    for name in ("corpus", "quadruples", "model"):
+    for name in ("corpus", "quadruples", "exchanges", "model"):
         protoedit("export", name, tmp_path / name, "--home", built_home)
     pairs = pq.read_table(tmp_path / "corpus").to_pylist()
     training = {(pair["context"], pair["response"]) for pair in pairs if pair["split"] == "train"}
@@ -146,8 +153,9 @@ def test_exports_train_and_answer_outside_the_home(protoedit, built_home, tmp_pa
     assert "already exists" in protoedit(
         "export", "model", tmp_path / "model", "--home", built_home, fails=True
     )
-    command = [sys.executable, "-m", "ml.training", "corpus", "quadruples", "own", "--preset=tiny"]
-    subprocess.run([*command, "--training.steps=5"], cwd=tmp_path, check=True, capture_output=True)
+    command = [sys.executable, "-m", "ml.training", "corpus", "quadruples", "exchanges", "own"]
+    flags = "--preset=tiny", "--training.steps=5", "--replies.recognizer=none"
+    subprocess.run([*command, *flags], cwd=tmp_path, check=True, capture_output=True)
     assert "prototype  Why does" in protoedit(*asked, "--model", tmp_path / "own")
 
 
@@ -160,7 +168,7 @@ def test_a_later_version_is_the_challenger(protoedit, home_copy):
         "champion": "1",
         "challenger": "3",
     }
-    assert protoedit("reply", "xyzzy", "--home", home_copy).startswith("Come again?\n  fallback")
+    assert protoedit("reply", " ", "--home", home_copy).startswith("Come again?\n  fallback")
 
 
 def test_the_whoosh_engine_answers_and_stays_out_of_the_model(protoedit, home_copy):
@@ -222,12 +230,13 @@ def test_mistakes_in_a_new_home(protoedit, tmp_path):
         (["run", "--set", "decoding.baem=2"], "Did you mean 'decoding.beam'"),
         (["run", "--set", "decoding.beam"], "key=value"),
         (["run", "--set", "evaluation.vectors=no.txt"], "no file no.txt"),
-        (["run", "--set", "mining.min_jaccard=0.699"], "yields no quadruples"),
         (
             ["run", "--set", "mining.top=9", "--set", "spark.master=lcoal"],
             "Master must either be yarn or start with spark",
         ),
         (["reply", "hi", "--system", "edit"], "no system 'edit'"),
+        (["run", "--set", "replies.encoder=/no/such/folder"], "set replies.encoder to the folder"),
+        (["reply", "hi", "--fact", "name"], "has no value"),
         (["reply", "hi", "--model", "nowhere"], "not a model folder"),
         (["reply", "hi", "--model", "models:/protoedit@nobody"], "MLflow cannot fetch"),
     ],

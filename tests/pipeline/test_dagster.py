@@ -56,7 +56,7 @@ def test_a_run_leaves_every_asset_and_check_in_dagsters_history(compared_home):
         event.asset_materialization.tags["dagster/data_version"]
         == Store(home).require("corpus").version
     )
-    assert len({key.name for key in keys}) == 5
+    assert len({key.name for key in keys}) == 6
     assert all(records[key].evaluation.passed for key in keys)
 
 

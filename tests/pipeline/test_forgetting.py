@@ -31,6 +31,7 @@ TALKS = {
     },
 }
 SECRETS = ("zorblatt", "wendolyn", "snarkle", "grimsby", "fizzwick")
+WORD_LISTS = {"vocabulary.json", "tokenizer.json"}  # the networks' own, and the encoder's
 
 
 @pytest.fixture(scope="module")
@@ -111,7 +112,6 @@ def test_forgetting(protoedit, private_home, tmp_path):
     assert found["crawl_files"] == {"talks.jsonl": 7}
     assert found["removed_assets"] == [
         "word_vectors",
-        "vector_index",
         "replies",
         "scores",
         "report",
@@ -154,7 +154,7 @@ def test_nothing_that_was_killed_keeps_it(protoedit, home_copy, tmp_path):
     do = partial(protoedit, env=env)
     models = home_copy / "mlflow/artifacts/models"
     with running(BIN / "protoedit", "models", "register", env=env):
-        eventually(lambda: len([*models.rglob("pairs.arrow")]) > 1, every=0.002)
+        eventually(lambda: len([*models.rglob("prototypes/pairs.arrow")]) > 1, every=0.002)
     (backup := home_copy / "mlflow/backups/mlflow-1.db").parent.mkdir()
     backup.write_text("owls")
     assert holders(home_copy / ".scratch", "owls")
@@ -174,8 +174,8 @@ def test_nothing_that_was_killed_keeps_it(protoedit, home_copy, tmp_path):
     assert holders(home_copy / "dagster", "banned")
     do("refresh")
     assert "forget" not in json.loads(do("status", "--json"))
-    assert {path.name for path in holders(home_copy, "owls")} == {"vocabulary.json"}
+    assert {path.name for path in holders(home_copy, "owls")} == WORD_LISTS
     assert not holders(temporary, "owls")
 
     do("forget", "--phrase", "banned", "--delete-versions")
-    assert {path.name for path in holders(home_copy, "banned")} == {"vocabulary.json"}
+    assert {path.name for path in holders(home_copy, "banned")} == WORD_LISTS

@@ -10,7 +10,7 @@ from pkgutil import resolve_name
 import requests
 
 import ml
-from ml.parts import PARTS
+from ml.parts import PARTS, WITH_TEXT
 from ml.systems import SYSTEMS
 from tests.processes import BIN, running
 
@@ -89,4 +89,4 @@ def test_every_row_names_code_that_is_there():
 def test_a_part_that_may_hold_text_follows_the_prototypes():
     """Or it would keep what is forgotten. The docs say that the vocabulary does."""
     others = {name for name, part in PARTS.items() if not (part.trained or part.follows_prototypes)}
-    assert others == {"prototypes", "vocabulary"}
+    assert others == {*WITH_TEXT, "encoder", "vocabulary"}

@@ -8,7 +8,9 @@ import mlflow
 from assets.build.store import Store
 from assets.home import Home
 from ml.data.corpus import Corpus
+from ml.parts import UPGRADED
 from tests import made_up
+from tests.pipeline.test_forgetting import WORD_LISTS, holders
 from tests.stored.make import ASKED, FORGOTTEN, talks, unpack
 
 
@@ -32,7 +34,7 @@ def test_it_answers_as_it_did_and_keeps_its_splits_as_it_grows(protoedit, tmp_pa
 
     before = splits(home)
     made_up.write_tsv(home / "crawl/talks.tsv", talks(4), ("dialogue_id", "context", "response"))
-    Home(home).override({"training.rate": "0.5"})
+    Home(home).override({"training.rate": "0.5", "replies.recognizer": "none"})
     do("refresh")
     after = splits(home)
     assert before.items() < after.items()
@@ -47,3 +49,24 @@ def test_it_answers_as_it_did_and_keeps_its_splits_as_it_grows(protoedit, tmp_pa
     client = mlflow.MlflowClient(f"sqlite:///{home}/mlflow/mlflow.db")
     run = client.get_run(client.get_model_version("protoedit", "3").run_id).data
     assert (run.params["training.rate"], run.metrics) == ("0.02", champion["scores"])
+
+
+def test_it_forgets_rolls_back_and_is_rebuilt(protoedit, tmp_path):
+    home = unpack("home-1", tmp_path)
+    do = partial(protoedit, env={"PROTOEDIT_HOME": str(home)})
+    Home(home).override({"replies.recognizer": "none", "training.steps": "30"})
+    assert "sells" in do("reply", "Who sells owls?")
+    assert [*home.glob(f"data/responder/*/{UPGRADED}")]
+
+    do("forget", "--phrase", "owls")
+    do("models", "promote", 2)
+    do("forget", "--delete-versions")
+    do("export", "model", tmp_path / "model")
+    for folder in home, tmp_path / "model":
+        assert {path.name for path in holders(folder, "owls")} <= WORD_LISTS
+
+    do("run")
+    assert (Store(Home(home)).require("responder").folder / "skeletons").exists()
+    assert "sells" in do("reply", "Who sells tea?", "--model", "models:/protoedit@challenger")
+    do("run")
+    assert "up to date" in protoedit.said

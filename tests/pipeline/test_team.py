@@ -92,7 +92,7 @@ def test_the_day(protoedit, server, home_copy, tmp_path):
             made_up.write_tsv(home_copy / "crawl/monday.tsv", NEW)
             do("refresh")
             eventually(lambda: ask()["reply"].startswith("Quokkas fill"))
-            assert "Quokkas fill" in do("reply", "Any quokkas?")
+            assert "Quokkas fill" in do("reply", "Any quokkas in room 3?")
             status = json.loads(do("status", "--json"))
             assert {status[name]["why"] for name in ("editor", "responder")} == {
                 "trained on older data"
@@ -146,7 +146,7 @@ def test_a_refreshed_model_remembers_its_training_pairs_and_old_ones_go(protoedi
     protoedit("refresh", *at)
     versions = json.loads(protoedit("models", "list", "--json", *at))
     assert [(each["version"], each["aliases"]) for each in versions] == [(1, []), (3, ["champion"])]
-    assert len(list(home_copy.glob("mlflow/**/pairs.arrow"))) == 2
+    assert len(list(home_copy.glob("mlflow/**/prototypes/pairs.arrow"))) == 2
     assert "| 3       | champion | refreshed" in protoedit("models", "list", *at)
 
 

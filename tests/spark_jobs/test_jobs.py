@@ -1,4 +1,5 @@
 import os
+from contextlib import nullcontext
 from itertools import count, pairwise
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 
 from ml.data.corpus import SPLITS, Corpus
 from ml.data.exchanges import EXCHANGES, Exchanges
+from ml.details.finder import Finder
 from ml.retrieval.engines import build_index
 from ml.retrieval.mining import mine
 from ml.runtime import UserError
@@ -20,6 +22,7 @@ from spark_jobs.readers import PairFile
 from spark_jobs.session import spark_session, stop_spark
 from spark_jobs.settings import CorpusSettings, ReadOptions, SparkSettings
 from spark_jobs.splitting import build_corpus
+from spark_jobs.spreading import FEW, spread
 from tests import made_up
 
 SHARES = CorpusSettings(validation=0.25, test=0.25)
@@ -252,3 +255,11 @@ def test_a_missing_or_old_java_is_named(monkeypatch, tmp_path, script):
     monkeypatch.setenv("JAVA_HOME", "")
     java.require_java()
     assert os.environ["JAVA_HOME"] == str(program.parent.parent)
+
+
+def test_many_texts_are_spread_over_the_workers_and_keep_their_order(spark):
+    finder, texts = Finder({}, frozenset({"order"})), [f"order {n}" for n in range(FEW + 1)]
+    done = spread(lambda: nullcontext(spark), lambda text: (finder(text), os.getpid()), texts)
+    found, processes = zip(*done, strict=True)
+    assert os.getpid() not in processes
+    assert [*found[:-1]] == [*spread(None, finder, texts[:-1])]
