@@ -8,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from assets.build import Graph
+from assets.build import Graph, Key
 from assets.exports import current_replies
 from assets.home import Home
 from ml.evaluation.rating.key import draw_key
-from ml.evaluation.rating.scales import scale_named
+from ml.evaluation.rating.scales import SEND, Scale, scale_named
 from ml.evaluation.rating.sheets import Answer, Items, answers_in, headings_of, write_sheet
+from ml.evaluation.replay.ratings import send_key
 from ml.runtime import UserError, atomic, log, require_unused
 from ml.systems import PAPERS_BEST, SYSTEMS, system_named
 from spark_jobs.readers.grids import grids_of
@@ -21,6 +22,7 @@ from spark_jobs.readers.source import Source
 from spark_jobs.settings import ReadOptions
 
 MAX_BYTES = 100_000_000
+REPLAY_FILE = "turns.parquet"
 
 
 def read_keys(home: Home) -> list[pa.Table]:
@@ -38,26 +40,46 @@ def export_sheets(
     graph: Graph, folder: Path, kind: str, systems: Sequence[str], contexts: int | None, raters: int
 ) -> int:
     """Returns the rows on each sheet."""
-    scale, replies = scale_named(kind), current_replies(graph)
-    of_edits = scale.beside == "prototype"
-    usual = [PAPERS_BEST] if of_edits else [name for name in replies if not SYSTEMS[name].ablates]
-    for name in systems:
-        if system_named(name).family != "edits" and of_edits:
-            raise UserError(f"{name} edits nothing. Name a system that does.")
-        if name not in replies:
-            raise UserError(f"{name} is not in the report. Run `protoedit run --all --ablations`.")
+    scale, conversations = scale_named(kind), dict[str, str]()
     require_unused(folder)
-    chosen = {name: replies[name] for name in systems or usual}
-    key = draw_key(kind, chosen, contexts or scale.contexts, raters)
+    if kind == SEND:
+        key, conversations = send_key(_turns(graph, systems), contexts or scale.contexts, raters)
+    else:
+        key = draw_key(kind, _replies(graph, scale, systems), contexts or scale.contexts, raters)
     with atomic(folder.resolve()) as draft:
         draft.mkdir()
         for rater in range(1, raters + 1):
-            rows = key.filter(pc.field("rater") == rater).to_pydict()
-            items = dict(zip(rows["item"], rows["shown"], strict=True))
+            items = {
+                row["item"]: [conversations.get(row["beside"], row["shown"][0]), row["shown"][1]]
+                for row in key.filter(pc.field("rater") == rater).to_pylist()
+            }
             write_sheet(draft / f"{kind}-rater-{rater}.xlsx", scale, items)
         with atomic(graph.home.ratings_file.with_name(f"key-{uuid4().hex[:12]}.parquet")) as file:
             pq.write_table(key, file, compression="zstd")
     return len(items)
+
+
+def _replies(graph: Graph, scale: Scale, systems: Sequence[str]) -> dict[str, pa.Table]:
+    replies, of_edits = current_replies(graph), scale.beside == "prototype"
+    usual = [PAPERS_BEST] if of_edits else [name for name in replies if not SYSTEMS[name].ablates]
+    for name in systems or usual:
+        if system_named(name).family != "edits" and of_edits:
+            raise UserError(f"{name} edits nothing. Name a system that does.")
+        if name not in replies:
+            raise UserError(f"{name} is not in the report. Run `protoedit run --all --ablations`.")
+    return {name: replies[name] for name in systems or usual}
+
+
+def _turns(graph: Graph, systems: Sequence[str]) -> pa.Table:
+    if systems:
+        raise UserError(
+            "--kind send rates edit-plus beside semantic search and the true replies. "
+            "Leave out --system."
+        )
+    state, why = graph.status(Key("replay"))
+    if state != "fresh":
+        raise UserError(f"replay is {state} ({why}). Build it with `protoedit run`.")
+    return pq.read_table(graph.store.require("replay").folder / REPLAY_FILE)
 
 
 def read_sheet(path: Path, items: Items) -> list[Answer]:

@@ -14,7 +14,7 @@ from dagster._core.events import AssetMaterializationPlannedData
 from assets import history
 from assets.build import ASSETS, FILES, REFRESHED, Graph, Key, Output
 from assets.build.specs import TABLES, UNTRAINED
-from assets.defs import data, evaluation, models, report  # noqa: F401 (they fill STEPS)
+from assets.defs import data, evaluation, models, replay, report  # noqa: F401 (they fill STEPS)
 from assets.defs.factory import STEPS
 from assets.defs.resources import HomeResource
 from assets.home import Home

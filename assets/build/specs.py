@@ -55,6 +55,7 @@ PART_NAMES = {key_of(name): name for name in PARTS}
 TRAINED = _assets(name for name, part in PARTS.items() if part.trained)
 _SHIPPED = [name for name, part in PARTS.items() if part.is_shipped]
 _PAPERS = _assets(name for name in PARTS if name not in SYSTEMS[PLUS].parts)
+_REPORTED = ("corpus", "quadruples", "replies", "scores", "replay", *TRAINED)
 
 # In the order that they are built. What downloads a model is first, so that it fails early. Then
 # comes the rest of Spark's work, and Whoosh is last, so that training waits for neither.
@@ -85,17 +86,20 @@ ASSETS = {
         code="2",
         optional=("replies", *TRAINED),
     ),
+    "replay": Spec(
+        ("exchanges", *_assets(SYSTEMS[PLUS].parts)), ("decoding.fallback", "evaluation.contexts")
+    ),
     "report": Spec(
-        (FILES, "corpus", "quadruples", "replies", "scores", *TRAINED),
+        (FILES, "exchanges", "encoder", *_REPORTED),
         sources=("ratings",),
-        code="3",
-        optional=("replies", "ablations"),
+        code="4",
+        optional=_REPORTED,
     ),
     "standings": Spec(
-        ("corpus", "word_vectors", "responder"),
+        (*TABLES, "word_vectors", "responder"),
         ("evaluation.contexts", "evaluation.encoder"),
         ("champion",),
-        code="3",
+        code="4",
         optional=("corpus", "word_vectors"),
     ),
     "search_index": Spec(

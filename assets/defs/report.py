@@ -1,23 +1,27 @@
-"""The report: the scores, with people's ratings, the training curves and the data behind them."""
+"""The report: the replay and the scores, with ratings, training curves and the data behind them."""
 
 import json
+from typing import Any
 
 import mlflow
 import pyarrow.dataset as ds
+import pyarrow.parquet as pq
 from mlflow.exceptions import MlflowException
 
 from assets.build import TRAINED, Build, Key
 from assets.defs.evaluation import SCORES_FILE, read_replies, tested_pairs
 from assets.defs.factory import stored_asset
-from assets.sheets import read_keys, read_ratings
+from assets.sheets import REPLAY_FILE, read_keys, read_ratings
 from ml.evaluation.rating.summary import add_ratings, current_rounds
+from ml.evaluation.relevance import shares_encoder
+from ml.evaluation.replay.ratings import add_send_ratings
+from ml.evaluation.replay.summary import summarize
 from ml.evaluation.report.findings import Findings
 from ml.evaluation.report.markup import markdown_table
 from ml.evaluation.report.plots import Curves
-from ml.evaluation.report.tables import scores_table
 from ml.parts import Facts
-from ml.runtime import log
-from ml.systems import PAPERS_BEST
+from ml.runtime import TooLittle, log
+from ml.systems import PAPERS_BEST, SYSTEMS
 
 _CURVES = ("training_loss", "validation_loss", "training_kl", "validation_kl")
 
@@ -25,23 +29,49 @@ _CURVES = ("training_loss", "validation_loss", "training_kl", "validation_kl")
 @stored_asset("evaluation", tracked=True)
 def report(build: Build) -> Facts:
     """The comparison of the systems: one HTML page, and its tables in Markdown, LaTeX and JSON."""
-    found = json.loads((build.input("scores") / SCORES_FILE).read_bytes())
-    replies, graph = read_replies(build), build.graph
-    if ratings := read_ratings(graph.home):
-        key = current_rounds(read_keys(graph.home), replies)
+    graph, replies, used = build.graph, read_replies(build), set[str]()
+    if not (build.has("scores") or build.has("replay")):
+        raise TooLittle(graph.left_out(Key("replay")))
+    found, keys, ratings = _scores(build), read_keys(graph.home), read_ratings(graph.home)
+    if ratings and found["rows"]:
+        key = current_rounds(keys, replies)
         add_ratings(found["rows"], key, ratings, tested_pairs(build))
-        if unused := len(ratings.keys() - {row["item"] for row in key}):
-            found["method"]["ratings left out"] = f"{unused:,}, of replies that have since changed"
+        used = {row["item"] for row in key}
+    if build.has("replay"):
+        turns = pq.read_table(build.input("replay") / REPLAY_FILE)
+        found["replay"] = summarize(turns)
+        used |= add_send_ratings(found["replay"], turns, keys, ratings)
+    if unused := len(ratings.keys() - used):
+        found["method"]["ratings left out"] = f"{unused:,}, of replies that have since changed"
     if stale := [key.name for key in graph.keys("replies") if graph.status(key).state == "stale"]:
         found["method"]["left out as stale"] = ", ".join(stale)
         log.warning(f"Stale, so left out: {', '.join(stale)}. See `run --all` and `--ablations`.")
-    edits = replies[PAPERS_BEST]
-    Findings(**found, funnel=_funnel(build), curves=_curves(build), edits=edits).write(build.folder)
+    edits = replies.get(PAPERS_BEST)
+    findings = Findings(**found, funnel=_funnel(build), curves=_curves(build), edits=edits)
+    findings.write(build.folder)
     mlflow.log_artifacts(str(build.folder))
-    return {"table": markdown_table(scores_table(found["rows"]))}
+    return {"table": markdown_table(findings.all_tables()[0])}
+
+
+def _scores(build: Build) -> dict[str, Any]:
+    if not build.has("scores"):
+        why = f"left out. {build.graph.left_out(Key('scores'))}"
+        method = {"the paper's measures": why, "data version": build.graph.data_version}
+        return {"rows": {}, "claims": {}, "method": method}
+    found = json.loads((build.input("scores") / SCORES_FILE).read_bytes())
+    for name, row in found["rows"].items():
+        judge = found["method"]["sentence encoder"]
+        if name in SYSTEMS and "relevance" in row and shares_encoder(name, build.parts, judge):
+            row["shares_encoder"] = True
+    return found
 
 
 def _funnel(build: Build) -> list[tuple[str, int, str]]:
+    whole = build.inputs[Key("exchanges")].facts
+    kept = f"in {whole['conversations']:,} conversations; {whole['train']:,} are for training"
+    exchanges = ("kept whole, for edit-plus", whole["rows"], kept)
+    if not build.has("quadruples"):
+        return [exchanges]
     corpus, mined = build.inputs[Key("corpus")].facts, build.inputs[Key("quadruples")]
     dropped = dict(corpus["dropped"])
     duplicates = dropped.pop("duplicate")
@@ -51,7 +81,8 @@ def _funnel(build: Build) -> list[tuple[str, int, str]]:
     rows = ds.dataset(mined.folder).to_table(["row"], filter=ds.field("row") < corpus["train"])
     return [
         ("pairs read", corpus["pairs"], ""),
-        ("cleaned", cleaned, f"less {reasons or 'none'}"),
+        exchanges,
+        ("cleaned, for the corpus", cleaned, f"less {reasons or 'none'}"),
         ("distinct", cleaned - duplicates, f"less {duplicates:,} duplicates"),
         ("for training", corpus["train"], f"less {held_out}"),
         ("with a prototype", len(rows["row"].unique()), f"in {len(rows):,} quadruples"),
@@ -70,4 +101,4 @@ def _curves(build: Build) -> dict[str, Curves]:
                 name: sorted((at.step, at.value) for at in client.get_metric_history(run, name))
                 for name in _CURVES
             }
-    return {name: own for name, own in curves.items() if own["validation_loss"]}
+    return curves

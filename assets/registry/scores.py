@@ -1,26 +1,38 @@
-"""Versions scored side by side, on validation pairs that none of them has seen."""
+"""Versions scored side by side, on validation data that none of them has seen."""
 
 import json
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
 import mlflow
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.dataset as ds
 
-from assets.build import Graph
+from assets.build import Graph, Key
 from assets.build.judge import judge_of
 from assets.registry import versions
 from assets.registry.versions import CHAMPION, Version
 from ml.data.corpus import Corpus
+from ml.data.exchanges import Exchanges
 from ml.evaluation.comparison import paired_test
 from ml.evaluation.metrics import COMPARED
+from ml.evaluation.relevance import shares_encoder
+from ml.evaluation.replay.measures import HITS, MEASURES
+from ml.evaluation.replay.turns import answer_by, answer_turns
+from ml.evaluation.replay.unseen import unseen_conversations
 from ml.evaluation.replies import answer_pairs, held_out_pairs
-from ml.evaluation.statistics import Ratio, estimate
+from ml.evaluation.statistics import Estimate, Ratio, estimate
 from ml.model_folder import seen_pair_ids
 from ml.responder import Responder
-from ml.runtime import UserError
+from ml.runtime import TooLittle, UserError
 
-_MOST_PAIRS = 1000
+_MOST = 1000  # pairs, and turns
+_Estimates = dict[tuple[int, str], Estimate]  # by version and measure
 
 
 def score_beside_champion(graph: Graph, version: Version) -> dict[int, dict[str, Any]]:
@@ -30,28 +42,15 @@ def score_beside_champion(graph: Graph, version: Version) -> dict[int, dict[str,
     """
     champion = versions.look_up(CHAMPION) or version
     rivals = {each.number: each for each in (champion, version)}
-    corpus, settings = graph.store.require("corpus"), graph.settings
-    pairs = held_out_pairs(Corpus(corpus.folder), "validation")
     with ExitStack() as stack:
         folders = {
             n: stack.enter_context(versions.downloaded(each.uri, graph.home))
             for n, each in rivals.items()
         }
-        for folder in folders.values():
-            pairs = pairs.filter(~pc.field("pair_id").isin(seen_pair_ids(folder)))
-        if not (pairs := pairs[: min(_MOST_PAIRS, settings.evaluation.contexts)]):
-            raise UserError("These versions have seen every validation pair. Add more data.")
-        judge, ratios = judge_of(graph, pairs)[0], dict[tuple[int, str], Ratio]()
-        for number, folder in folders.items():
-            responder = Responder.load(folder, settings.training.device)
-            replies = answer_pairs(responder, responder.default_system, pairs)["reply"].to_pylist()
-            ratios |= {(number, key): ratio for key, ratio in judge.measure(replies).items()}
-    found = estimate(ratios, judge.dialogues)
-    keys = [key for key in COMPARED if (version.number, key) in found]
-    standings: dict[int, dict[str, Any]] = {}
+        found, standings = _score(graph, folders)
+    keys = [key for key in (*HITS, *COMPARED) if (version.number, key) in found]
     for number, each in rivals.items():
-        scores = {key: found[number, key].value for key in keys}
-        standings[number] = {"scores": scores, "pairs": len(pairs), "scored_on": corpus.version}
+        standings[number]["scores"] = scores = {key: found[number, key].value for key in keys}
         if (other := champion.number) != number:
             tests = {key: paired_test(key, found[number, key], found[other, key]) for key in keys}
             standings[number] |= {"against": other, "tests": tests}
@@ -59,3 +58,40 @@ def score_beside_champion(graph: Graph, version: Version) -> dict[int, dict[str,
         with suppress(mlflow.MlflowException):  # its run has been deleted
             mlflow.log_metrics(scores, run_id=each.run)  # which is what MLflow's Compare shows
     return standings
+
+
+def _score(
+    graph: Graph, folders: Mapping[int, Path]
+) -> tuple[_Estimates, dict[int, dict[str, Any]]]:
+    """The estimates, and what each version's rest on."""
+    exchanges, corpus = graph.store.require("exchanges"), graph.output(Key("corpus"))
+    most = min(_MOST, graph.settings.evaluation.contexts)
+    seen = pa.concat_arrays([*map(seen_pair_ids, folders.values())])
+    pairs = held_out_pairs(Corpus(corpus.folder), "validation") if corpus else None
+    pairs = pairs and pairs.filter(~pc.field("pair_id").isin(seen))[:most]
+    every = ds.dataset(exchanges.folder).to_table(["pair_id"])["pair_id"]
+    if not (held_out := Exchanges.read(exchanges.folder, "validation")):
+        raise TooLittle("There are too few conversations to hold any out for validation.")
+    talks = unseen_conversations(held_out, seen, every)
+    has_history = len(talks) > len(talks.conversations)
+    talks = Exchanges(talks.table[: most if has_history or not pairs else 0])
+    if not (pairs or talks):
+        raise UserError("These versions have seen every validation pair. Add more data.")
+
+    basis = {"pairs": len(pairs or ()), "scored_on": graph.data_version}
+    standings = {n: basis | ({"turns": len(talks)} if talks else {}) for n in folders}
+    judge, encoder = judge_of(graph, pairs) if pairs else (None, "")
+    scores, hits = dict[tuple[int, str], Ratio](), dict[tuple[int, str], Ratio]()
+    for number, folder in folders.items():
+        responder = Responder.load(folder, graph.settings.training.device)
+        system = responder.default_system
+        if judge:
+            replies = answer_pairs(responder, system, pairs)["reply"].to_pylist()
+            scores |= {(number, key): ratio for key, ratio in judge.measure(replies).items()}
+            if shares_encoder(system, responder.model.folders, encoder):
+                standings[number]["shares_encoder"] = True
+        if talks:
+            turns = answer_turns({system: partial(answer_by, responder, system)}, talks).to_pylist()
+            hits |= {(number, key): MEASURES[key].of(turns) for key in HITS}
+    found = estimate(hits, np.cumsum(talks.table["opens"].to_numpy())) if talks else {}
+    return found | (estimate(scores, judge.dialogues) if judge else {}), standings

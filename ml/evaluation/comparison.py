@@ -7,8 +7,9 @@ import pyarrow as pa
 
 from ml.evaluation.judge import Judge
 from ml.evaluation.metrics import COMPARED, METRICS
+from ml.evaluation.replay.measures import MEASURES
 from ml.evaluation.statistics import SIGNIFICANT, Estimate, estimate
-from ml.systems import PAPERS_BEST, PLUS, SYSTEMS
+from ml.systems import PAPERS_BEST, SYSTEMS
 
 Row = dict[str, Any]  # docs/report.md lists the keys
 TRUE_RESPONSES = "true-responses"
@@ -33,13 +34,12 @@ CLAIMS = (
         for rival in _GENERATIVE
     ),
     Claim("context-mined training is worse", PAPERS_BEST, ["context-mined"], RELEVANCE),
-    Claim("edit-plus is more relevant than all eight", PLUS, [*_OTHERS, PAPERS_BEST], RELEVANCE),
 )
 
 
 def paired_test(key: str, one: Estimate, other: Estimate) -> Row:
     lead = one - other
-    ahead = lead.value * METRICS[key].direction > 0
+    ahead = lead.value * (METRICS[key] if key in METRICS else MEASURES[key]).direction > 0
     verdict = "unclear" if lead.p >= SIGNIFICANT else "better" if ahead else "worse"
     return {"difference": lead.value, "p": lead.p, "verdict": verdict}
 

@@ -1,15 +1,18 @@
 """Relevance: what a reply shares with the true response beyond what the context gives away."""
 
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Self
 
 import numpy as np
 
 from ml.pretrained.encoder import encoder_for
-from ml.pretrained.hub import fetching
+from ml.pretrained.hub import ABOUT, fetching
 from ml.runtime import Progress
+from ml.systems import SYSTEMS
 
 SAMPLE = 5000  # responses, whose mean is what every response has in common
 _AT_ONCE = 2048
@@ -19,6 +22,15 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     """What is left of a vector after taking itself away is rounding error, and becomes zero."""
     norms = np.linalg.norm(vectors, axis=1, keepdims=True)
     return vectors / np.where(norms > 1e-4, norms, np.inf)
+
+
+def shares_encoder(system: str, parts: Mapping[str, Path], judge: str) -> bool:
+    """Whether a system chooses its replies by the encoder that judges them."""
+    if "encoder" not in {*SYSTEMS[system].parts} & {*parts}:
+        return False
+    return (
+        Path(json.loads((parts["encoder"] / ABOUT).read_bytes())["name"]).name == Path(judge).name
+    )
 
 
 @dataclass

@@ -8,7 +8,18 @@ from typing import cast
 import typer
 
 from ml.runtime import UserError
-from pipeline.cli import builds, demo, files, models, privacy, ratings, replies, results, servers
+from pipeline.cli import (
+    builds,
+    demo,
+    files,
+    models,
+    privacy,
+    ratings,
+    replay,
+    replies,
+    results,
+    servers,
+)
 from pipeline.console import err, show_progress
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -24,9 +35,11 @@ app = typer.Typer(
 for command in (
     *(demo.demo, files.init, files.inspect, files.add),
     *(builds.run, builds.refresh, builds.backfill, builds.status, privacy.forget, results.export),
-    *(replies.reply, replies.search, results.report, results.score, servers.ui, servers.serve),
+    *(replies.reply, replies.search, replay.replay, results.report, results.score),
+    *(servers.ui, servers.serve),
 ):
-    app.command(cls=files.Reading if command in (files.inspect, files.add) else None)(command)
+    reads = command in (files.inspect, files.add, replay.replay)
+    app.command(cls=files.Reading if reads else None)(command)
 
 rate = typer.Typer(
     help="Have people rate replies.\n\nExample: protoedit rate export sheets", no_args_is_help=True

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from assets.build import Graph, Key
+from assets.build.specs import TABLES
 from assets.home import Home
 from ml.runtime import UserError, log
 from pipeline.cli.options import HomeOption, JsonOption, print_json
@@ -90,7 +91,7 @@ def promote(version: VersionArgument, home: HomeOption = None) -> None:
 
 
 def compare(version: VersionArgument = "challenger", home: HomeOption = None) -> None:
-    """Score a version beside the champion, on validation pairs that neither has seen.
+    """Score a version beside the champion, on validation data that neither has seen.
 
     Example: protoedit models compare 3
     """
@@ -102,7 +103,7 @@ def compare(version: VersionArgument = "challenger", home: HomeOption = None) ->
 def _compare(graph: Graph, version: "Version") -> None:
     from assets.registry.scores import score_beside_champion
 
-    if graph.unbuilt([Key("corpus")]):
+    if graph.unbuilt(map(Key, TABLES)):
         raise UserError(
             f"The corpus is stale. Run `protoedit refresh`, then `models compare {version.number}`."
         )

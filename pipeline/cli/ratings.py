@@ -1,4 +1,4 @@
-"""Rating by people, as in the paper."""
+"""Rating by people."""
 
 from itertools import chain
 from pathlib import Path
@@ -17,10 +17,10 @@ from pipeline.console import working
 def export(
     folder: Annotated[Path, Argument(help="A new folder for the sheets.")] = Path("sheets"),
     home: HomeOption = None,
-    kind: Annotated[str, Option(metavar="NAME", help="fluency or edit-type.")] = "fluency",
+    kind: Annotated[str, Option(metavar="NAME", help="fluency, edit-type or send.")] = "fluency",
     raters: Annotated[int, Option(min=1, max=100, metavar="N", help="A sheet each.")] = 3,
     contexts: Annotated[
-        int | None, Option(min=1, metavar="N", help="Else 1,000, or 500 for edit-type.")
+        int | None, Option(min=1, metavar="N", help="Else 1,000; 500 for edit-type; 300 for send.")
     ] = None,
     systems: Annotated[
         list[str] | None,

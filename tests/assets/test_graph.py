@@ -9,7 +9,7 @@ from ml.runtime import UserError
 from spark_jobs.settings import ReadOptions
 from tests import made_up
 
-PLUS_PARTS = {"vector_index", "selector", "calibration"}
+PLUS_PARTS = {"vector_index", "selector", "calibration", "replay"}
 EVALUATION = {"replies", "scores", "report", "standings"}
 
 
@@ -27,7 +27,7 @@ def test_assets_are_listed_after_their_inputs():
     ("key", "value", "stale"),
     [
         ("spark.memory", "3g", set()),
-        ("evaluation.contexts", "7", EVALUATION),
+        ("evaluation.contexts", "7", {"replay", *EVALUATION}),
         ("training.device", "cpu", set()),
         ("evaluation.vectors", "other.txt", {"word_vectors", "scores", "report", "standings"}),
         ("decoding.beam", "7", {"responder", *EVALUATION}),

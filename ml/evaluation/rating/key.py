@@ -3,7 +3,7 @@
 import random
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -16,6 +16,7 @@ from ml.text.tokens import tokenize
 # No digits, which a spreadsheet may take for a number or a date, and no vowels, so no words.
 _LETTERS, _LENGTH = "bcdfghjklmnpqrstvwxz", 12
 ITEM = re.compile(f"[{_LETTERS}]{{{_LENGTH}}}")
+_Item = Sequence[Mapping[str, Any]]  # a row for each system that gave its reply
 
 
 def rated_text(kind: str, row: Mapping[str, Any]) -> tuple[str, str] | None:
@@ -46,9 +47,15 @@ def draw_key(kind: str, replies: Mapping[str, pa.Table], contexts: int, raters: 
     items = defaultdict(list)
     for row, beside, reply in zip(rated, shown[::2], shown[1::2], strict=True):
         items[row["pair_id"], beside, reply].append(row | {"shown": [beside, reply]})
+    return deal(kind, [[rows] for rows in items.values()], raters)
+
+
+def deal(kind: str, groups: Sequence[Sequence[_Item]], raters: int) -> pa.Table:
+    """Shuffled for each rater. The items of a group stay together."""
     rng, key = random.Random(), []  # unseeded: no two rounds may share an item
     for rater in range(1, raters + 1):
-        for rows in rng.sample(list(items.values()), len(items)):
-            item = "".join(rng.choices(_LETTERS, k=_LENGTH))
-            key += [{"item": item, "kind": kind, "rater": rater, **row} for row in rows]
+        for group in rng.sample(groups, len(groups)):
+            for rows in rng.sample(group, len(group)):
+                item = "".join(rng.choices(_LETTERS, k=_LENGTH))
+                key += [{"item": item, "kind": kind, "rater": rater, **row} for row in rows]
     return pa.Table.from_pylist(key)

@@ -1,4 +1,4 @@
-"""The two questions that the paper put to its raters."""
+"""What raters are asked: the paper's two questions, and whether a reply could be sent."""
 
 import re
 import unicodedata
@@ -13,7 +13,7 @@ class Scale:
     meanings: dict[str, str]  # by label; a rating is stored as its label's place
     numbered: bool  # whether raters give that place
     beside: str  # the column that is shown beside the reply
-    contexts: int  # how many the paper rated
+    contexts: int  # how many are rated by default
 
     @property
     def answers(self) -> list[str]:
@@ -28,6 +28,7 @@ class Scale:
         return labels.index(label) if label in labels else None
 
 
+SEND = "send"  # of a replay's turns, and not of the corpus's pairs
 SCALES = {
     "fluency": Scale(
         "How fluent is the reply? Judge its language, and not whether it suits the context.",
@@ -51,6 +52,18 @@ SCALES = {
         numbered=False,
         beside="prototype",
         contexts=500,
+    ),
+    SEND: Scale(
+        "Would you send this as the agent's next turn? A {blank} is for the agent to fill in.",
+        {
+            "wrong": "It is wrong, or there is no reply.",
+            "small fix": "Send it after a small fix.",
+            "send": "Send it as it is. A blank is right for a value that the conversation "
+            "cannot give.",
+        },
+        numbered=True,
+        beside="conversation",
+        contexts=300,
     ),
 }
 

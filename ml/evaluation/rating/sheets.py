@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from xlsxwriter import Workbook
 
 from ml.evaluation.rating.key import ITEM
-from ml.evaluation.rating.scales import SCALES, Scale
+from ml.evaluation.rating.scales import SCALES, SEND, Scale
 from ml.runtime import UserError
 
 Items = Mapping[str, Mapping[str, Any]]  # an item → one of its rows in the key
@@ -29,7 +29,7 @@ def write_sheet(path: Path, scale: Scale, items: Mapping[str, Sequence[str]]) ->
         for row, (item, shown) in enumerate(items.items(), 1):
             for column, cell in enumerate((item, *shown)):
                 sheet.write_string(row, column, cell, text)
-        for column, width in enumerate((15, 60, 60, 14)):
+        for column, width in enumerate((15, 110 if scale is SCALES[SEND] else 60, 60, 14)):
             sheet.set_column(column, column, width)
         sheet.freeze_panes(1, 0)
         legend = list(zip(scale.answers, scale.meanings.values(), strict=True))

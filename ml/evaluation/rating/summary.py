@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from ml.evaluation.rating.key import rated_text
-from ml.evaluation.rating.scales import SCALES
+from ml.evaluation.rating.scales import SCALES, SEND
 from ml.evaluation.statistics import Ratio, estimate, fleiss_kappa
 
 
@@ -31,7 +31,8 @@ def current_rounds(
         for row in table.select(["pair_id", "context", "reply", "prototype"]).to_pylist()
     }
     kept = []
-    for rows in map(pa.Table.to_pylist, keys):
+    for key in keys:
+        rows = [row for row in key.to_pylist() if row["kind"] != SEND]
         changed = {
             row["system"]
             for row in rows

@@ -13,10 +13,12 @@ from ml.text.tokens import ANY_MASK, BLANK, fold, normal, word_spans
 
 _SEVERAL = 3  # conversations
 _MOST = 200_000  # training exchanges that are read. A standing fact is common enough to be there
-_HIDDEN = re.compile(rf"{BLANK.pattern}|{ANY_MASK}")
+_STEP = r"(?:^|(?<=[.:!?] ))\d\d?[.)](?= )"  # the number of an item in a list
+_HIDDEN = re.compile(rf"{BLANK.pattern}|{ANY_MASK}|{_STEP}", re.MULTILINE)
 _LINK = re.compile(r"((?:https?://|www\.)[!-~]*[\w/=])", re.ASCII)
-# The stop after a short word with a capital, as in "Dr. Lee", is taken to end nothing.
-_SENTENCES = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)[\"')]?\s+|[\n。]")
+# The stop after an initial, or two consonants as in "Dr. Lee", ends nothing.
+_ABBREVIATED = r"(?<!\b[A-Z]\.)(?<!\b[B-DF-HJ-NP-TV-Z][b-df-hj-np-tv-xz]\.)"
+_SENTENCES = re.compile(rf"(?<=[.!?]){_ABBREVIATED}[\"')]?\s+|[\n。]")
 _RUNS = re.compile(r"\d+|[^\W\d_]+")
 _PRONOUN = re.compile(r"I(?:'\w+)?")
 
@@ -24,7 +26,7 @@ Wording = tuple[str, ...]
 
 
 def _sentences(text: str) -> Iterator[list[str]]:
-    """Each one's words, less blanks and masks. A link is one word."""
+    """Each one's words, less blanks, masks and the numbers of steps. A link is one word."""
     for sentence in _SENTENCES.split(_HIDDEN.sub(" ", normal(text))):
         words = []
         for place, part in enumerate(_LINK.split(sentence)):

@@ -29,6 +29,12 @@ def summarize(table: pa.Table, cases: int = 20) -> Summary:
     }
 
 
+def speakers(turn: Turn) -> list[tuple[str, str]]:
+    """The turns before a reply, each with who said it."""
+    turns = [*turn["history"], turn["context"]]
+    return [("customer" if (len(turns) - at) % 2 else "agent", t) for at, t in enumerate(turns)]
+
+
 def _row(turns: Sequence[Turn], cases: int) -> dict[str, Any]:
     ratios = {key: measure.of(turns) for key, measure in MEASURES.items()}
     hits, found = ratios["hit_first"].above, [turn for turn in turns if turn["foreign"]]

@@ -6,13 +6,14 @@ from functools import partial
 from typing import Any, cast
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ml.data.exchanges import Exchanges
 from ml.evaluation.replay.foreign import ForeignDetails
 from ml.evaluation.replay.search import SEARCH, SemanticSearch
 from ml.plus.answerer import PlusAnswerer
 from ml.responder import Responder
-from ml.runtime import Progress
+from ml.runtime import Progress, log
 from ml.systems import PLUS
 
 TOP = 3
@@ -40,6 +41,10 @@ Answer = Callable[[Sequence[str]], dict[str, Any]]  # from the turns so far to c
 def replay(responder: Responder, exchanges: Exchanges) -> pa.Table:
     """By edit-plus, and by semantic search among the same training exchanges."""
     plus = cast(PlusAnswerer, responder.answerers[responder.choose(PLUS)]).plus
+    known = pc.is_in(exchanges.table["pair_id"], plus.skeletons.pairs["pair_id"]).to_numpy()
+    held = [known[rows].all() for rows in exchanges.conversations]
+    if sum(held) > len(held) / 2:
+        log.warning(f"The model holds {sum(held):,} of these conversations, which flatters it.")
     search = SemanticSearch(plus.skeletons, plus.choose.vectors, plus.choose.encoder)
     answers: dict[str, Answer] = {
         PLUS: partial(answer_by, responder, PLUS),
@@ -66,7 +71,8 @@ def answer_turns(
         progress = Progress(f"turns answered by {system}", len(asked))
         for turn, (number, history, context, response) in enumerate(asked):
             started, turns = time.perf_counter(), [*history, context]
-            row = answer(turns) | {"seconds": time.perf_counter() - started}
+            row = answer(turns)
+            row["seconds"] = time.perf_counter() - started
             row["foreign"] = foreign(row["reply"], turns) if foreign else []
             row |= {"system": system, "pair_id": ids[turn], "turn": turn, "conversation": number}
             rows.append(row | {"history": history, "context": context, "response": response})

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from ml.evaluation.report.tables import BEATEN, BETTER, WORSE, Cell, Table
+from ml.evaluation.report.tables import BEATEN, BETTER, SHARED, WORSE, Cell, Table
 
 _LATEX = {BETTER: r"$^\uparrow$", WORSE: r"$^\downarrow$", BEATEN: r"$^\dagger$"}
-_TO_LATEX = str.maketrans(_LATEX | {"±": r"$\pm$", "%": r"\%", "<": "$<$", "`": None})
+_TO_LATEX = str.maketrans(
+    _LATEX | {SHARED: r"$^\ddagger$", "±": r"$\pm$", "%": r"\%", "<": "$<$", "`": None}
+)
 
 
 def markdown_table(table: Table) -> str:
@@ -24,11 +26,14 @@ def markdown_section(table: Table) -> str:
     return f"{markdown_table(table)}\n{_bullets(table.notes)}"
 
 
+def markdown_sections(tables: Sequence[Table]) -> list[str]:
+    return [f"## {table.title}\n\n{markdown_section(table)}" for table in tables]
+
+
 def markdown_report(tables: Sequence[Table], method: Mapping[str, str]) -> str:
-    sections = [f"## {table.title}\n\n{markdown_section(table)}" for table in tables]
     # The method quotes users' text, which must stay text wherever this is rendered.
     notes = [re.sub(r"[\\`*<\[\]]", r"\\\g<0>", f"{name}: {note}") for name, note in method.items()]
-    return "\n".join([*sections, f"## Method\n{_bullets(notes)}"])
+    return "\n".join([*markdown_sections(tables), f"## Method\n{_bullets(notes)}"])
 
 
 def latex_table(table: Table) -> str:

@@ -62,12 +62,15 @@ def against_diversity(rows: Mapping[str, Row], key: str) -> str:
 
 @matplotlib.rc_context(_STYLE)
 def training_curves(networks: Mapping[str, Curves]) -> str:
+    """Empty if none has a curve."""
     panels = [
         (name if measure == "loss" else f"{name}: KL a reply", measure, curves)
         for name, curves in networks.items()
         for measure in ("loss", "kl")
-        if curves.get(f"validation_{measure}")
+        if curves.get(f"validation_{measure}") or curves.get(f"training_{measure}")
     ]
+    if not panels:
+        return ""
     columns = min(len(panels), 4 if len(panels) > 6 else 3)
     lines = math.ceil(len(panels) / columns)
     figure = Figure((9, 0.4 + 2.1 * lines), layout="constrained")

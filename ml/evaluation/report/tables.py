@@ -8,10 +8,14 @@ from ml.evaluation.comparison import RELEVANCE, Row
 from ml.evaluation.metrics import COMPARED, METRICS, Metric
 from ml.evaluation.rating.scales import SCALES
 from ml.evaluation.rating.summary import measure_names
+from ml.evaluation.replay.measures import HITS, MEASURES
 from ml.evaluation.statistics import SIGNIFICANT
 from ml.systems import PAPERS_BEST
 
-BETTER, WORSE, BEATEN = "▲", "▼", "†"
+BETTER, WORSE, BEATEN, SHARED = "▲", "▼", "†", "‡"
+_SHARED_NOTE = (
+    f"{SHARED} it chooses replies by the encoder that judges relevance, which favours it."
+)
 _MARKS = {"better": BETTER, "worse": WORSE, "unclear": ""}
 _VERDICTS = {"better": "holds", "worse": "fails", "unclear": "unclear"}
 
@@ -40,7 +44,9 @@ class Table:
 
 
 def metric_of(key: str) -> Metric:
-    """Ratings are shown as metrics are."""
+    """Ratings and hits are shown as metrics are."""
+    if key in HITS:
+        return Metric(MEASURES[key].label, MEASURES[key].meaning, direction=1)
     rated = Metric(key.replace("_", " ").capitalize(), "", direction=1, digits=3 - (key in SCALES))
     return METRICS.get(key, rated)
 
@@ -50,8 +56,8 @@ def heading(key: str) -> str:
 
 
 def scores_table(rows: Mapping[str, Row]) -> Table:
-    keys = [*(key for key in COMPARED if key in rows[PAPERS_BEST]), "fluency"]
     systems = [row for row in rows.values() if row["kind"] == "system"]
+    keys = [*(key for key in COMPARED if key in systems[0]), "fluency"]
     signs = {key: metric_of(key).direction for key in keys}
     best = {key: max(row.get(key, 0) * signs[key] for row in systems) for key in keys}
 
@@ -60,6 +66,7 @@ def scores_table(rows: Mapping[str, Row]) -> Table:
             return Cell()
         test, controls = row.get("tests", {}).get(key), row.get("beaten_by", {}).get(key)
         marks = (_MARKS[test["verdict"]] if test else "") + BEATEN * bool(controls)
+        marks += _shared(row, key)
         details = [_test_detail(test)] if test else []
         details += [f"beaten by {', '.join(controls)}"] if controls else []
         leads = row["kind"] == "system" and row[key] * signs[key] == best[key]
@@ -72,6 +79,8 @@ def scores_table(rows: Mapping[str, Row]) -> Table:
         f"that does not edit (paired test, p < {SIGNIFICANT}).",
         f"{BEATEN} a control beats it, so a high score in that column does not show good replies.",
     ]
+    if any(row.get("shares_encoder") for row in systems):
+        notes.append(_SHARED_NOTE)
     if any(row["kind"] == "ablation" for row in rows.values()):
         notes.append(f"Ablations answer as {PAPERS_BEST} does, and are tested against it.")
     if not any("fluency" in row for row in rows.values()):
@@ -123,7 +132,7 @@ def ratings_tables(rows: Mapping[str, Row]) -> list[Table]:
 
 def versions_table(versions: Sequence[Row]) -> Table:
     """From the rows of `protoedit models list --json`."""
-    keys = [key for key in COMPARED if any(key in each["scores"] for each in versions)]
+    keys = [key for key in (*HITS, *COMPARED) if any(key in each["scores"] for each in versions)]
     rows = {}
     for each in versions:
         made = each["made"] + (f" from {each['parent']}" if each["parent"] else "")
@@ -133,19 +142,25 @@ def versions_table(versions: Sequence[Row]) -> Table:
         for key in keys:
             verdict = each.get("tests", {}).get(key, {}).get("verdict", "unclear")
             score = short(each["scores"][key]) if key in each["scores"] else ""
-            cells.append(Cell(score, marks=_MARKS[verdict]))
-        basis = [f"{each['pairs']:,} of {each['scored_on'][:8]}"] if each["scores"] else []
+            cells.append(Cell(score, marks=_MARKS[verdict] + _shared(each, key)))
+        sizes = " and ".join(f"{each[n]:,} {n}" for n in ("turns", "pairs") if each.get(n))
+        basis = [f"{sizes} of {each['scored_on'][:8]}"] if each["scores"] else []
         if each.get("scored_version", each["version"]) != each["version"]:
             basis.append(f"as version {each['scored_version']}")
         basis += [f"beside {each['against']}"] if "against" in each else []
         rows[str(each["version"])] = [*cells, Cell(", ".join(basis))]
     note = (
-        "Scores are of each version's default system, and compare only on the same pairs. "
+        "Scores are of each version's default system, and compare only on the same data. "
         f"{BETTER} better and {WORSE} worse than the version that it was scored beside "
         f"(p < {SIGNIFICANT})."
     )
-    headings = ["Version", "Aliases", "Made", "Data", *map(heading, keys), "Validation pairs"]
-    return Table("Versions", headings, [rows], [note])
+    headings = ["Version", "Aliases", "Made", "Data", *map(heading, keys), "Validation data"]
+    shared = any(each.get("shares_encoder") for each in versions)
+    return Table("Versions", headings, [rows], [note, *[_SHARED_NOTE] * shared])
+
+
+def _shared(row: Row, key: str) -> str:
+    return SHARED if key == "relevance" and row.get("shares_encoder") else ""
 
 
 def _figures(row: Row, key: str) -> tuple[str, str]:
