@@ -43,7 +43,7 @@ class Work(NamedTuple):
     home: Home
     plan: dict[str, list[Key]]  # by asset, in order
     forced: set[Key]
-    told: set[str]  # the reasons for leaving something out, each of which is given once
+    left_out: dict[str, str]  # each reason → the first asset that it held for
 
 
 def _work(assets: Sequence[str], flags: Sequence[str]) -> dg.ResourceDefinition:
@@ -63,9 +63,13 @@ def _work(assets: Sequence[str], flags: Sequence[str]) -> dg.ResourceDefinition:
             keys = graph.select(asked["assets"], asked["flags"])
             for key in graph.plan(keys, asked["rebuild"]):
                 plan.setdefault(key.asset, []).append(key)
+            forced, left_out = {*keys} if asked["rebuild"] else set(), dict[str, str]()
             try:
-                yield Work(home, plan, {*keys} if asked["rebuild"] else set(), set())
+                yield Work(home, plan, forced, left_out)
             finally:
+                if left_out:
+                    names, why = ", ".join(left_out.values()), next(iter(left_out))
+                    log.info(f"Too little data, so left out with all that needs it: {names}. {why}")
                 stop_spark()
                 graph = Graph(home)
                 graph.store.keep_partitions(FILES, {*graph.partitions[FILES]})
@@ -77,7 +81,7 @@ def _work(assets: Sequence[str], flags: Sequence[str]) -> dg.ResourceDefinition:
 @dg.op(ins={"after": dg.In(dg.Nothing)}, out=dg.Out(dg.Nothing), required_resource_keys={"work"})
 def build_asset(context: dg.OpExecutionContext) -> Iterator[Any]:
     """Builds what is stale of the asset that the step is named for."""
-    (home, plan, forced, told), asset = context.resources.work, context.op_handle.name
+    (home, plan, forced, left_out), asset = context.resources.work, context.op_handle.name
     graph, planned = Graph(home), plan.get(asset, [])
     keys = [key for key in planned if key in forced or graph.status(key).state != "fresh"]
     place, errors = f"[{[*plan, asset].index(asset) + 1}/{len(plan)}]", []
@@ -89,9 +93,7 @@ def build_asset(context: dg.OpExecutionContext) -> Iterator[Any]:
             if result.output:
                 yield history.materialization(home, result.key, result.output, tags)
             if why := result.output and result.output.left_out:
-                if not any(each in why for each in told):
-                    log.info(f"{place} {result.key}: left out, with all that needs it. {why}")
-                told.add(why)
+                left_out.setdefault(why, asset)
             elif result.output and len(keys) <= _LISTED:
                 log.info(f"{place} {result.key}: {_summary(result.output, started)}")
                 started = time.monotonic()

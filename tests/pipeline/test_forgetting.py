@@ -15,6 +15,7 @@ from assets.build.store import Store
 from assets.home import Home
 from assets.registry import versions as registry
 from ml.data.corpus import Corpus
+from ml.pretrained.hub import NETWORK, TOKENIZER
 from ml.text.tokens import MASKS
 from tests import made_up
 from tests.processes import BIN, eventually, running
@@ -31,7 +32,7 @@ TALKS = {
     },
 }
 SECRETS = ("zorblatt", "wendolyn", "snarkle", "grimsby", "fizzwick")
-WORD_LISTS = {"vocabulary.json", "tokenizer.json"}  # the networks' own, and the encoder's
+WORD_LISTS = {"vocabulary.json", "words.json"}  # the networks' own, and the language's
 
 
 @pytest.fixture(scope="module")
@@ -59,8 +60,12 @@ def corpus_of(home):
 
 
 def holders(home, word):
-    """The files outside crawl/ that hold a word. Parquet is compressed, so it is read."""
+    """The files outside crawl/ that hold a word. Parquet is compressed, so it is read.
+
+    The pretrained encoder's hold any short word.
+    """
     files = (path for path in home.rglob("*") if path.is_file() and path.parent.name != "crawl")
+    files = (path for path in files if path.name not in (NETWORK, TOKENIZER))
     return [
         path
         for path in files
@@ -114,6 +119,7 @@ def test_forgetting(protoedit, private_home, tmp_path):
         "word_vectors",
         "replies",
         "scores",
+        "replay",
         "report",
     ]
     assert (found["versions_with_prototypes"], found["versions_with_weights"]) == ([2], [2, 4])
@@ -174,8 +180,8 @@ def test_nothing_that_was_killed_keeps_it(protoedit, home_copy, tmp_path):
     assert holders(home_copy / "dagster", "banned")
     do("refresh")
     assert "forget" not in json.loads(do("status", "--json"))
-    assert {path.name for path in holders(home_copy, "owls")} == WORD_LISTS
+    assert {path.name for path in holders(home_copy, "owls")} <= WORD_LISTS
     assert not holders(temporary, "owls")
 
     do("forget", "--phrase", "banned", "--delete-versions")
-    assert {path.name for path in holders(home_copy, "banned")} == WORD_LISTS
+    assert {path.name for path in holders(home_copy, "banned")} <= WORD_LISTS

@@ -9,7 +9,7 @@ import mlflow
 import pytest
 import requests
 
-from assets.build import Graph, Key
+from assets.build import Graph
 from assets.home import Home
 from tests import made_up
 from tests.pipeline.test_forgetting import holders
@@ -43,10 +43,10 @@ def test_it_says_once_what_is_left_out_and_is_then_up_to_date(protoedit, small_h
     status = json.loads(do("status", "--json"))
     assert status["corpus"]["why"].startswith("left out. The corpus is too small")
     assert status["editor"] == {"status": "fresh", "why": "left out, with corpus"}
+    assert "too few conversations" in do("report", fails=True)
     assert "zorblatt" in do("search", "shop")
     do("export", "model", tmp_path / "model")
     for command in (
-        ("report",),
         ("export", "replies", tmp_path / "replies"),
         ("reply", "hi", "--system=edit-default", "--model", tmp_path / "model"),
     ):
@@ -88,8 +88,7 @@ def test_it_forgets_grows_and_shrinks(protoedit, small_home, tmp_path):
     do("run", "--set=mining.min_jaccard=0.699")
     assert "sells" in do(*asked, "retrieval-rerank")
     assert "yields no quadruples" in do(*asked, "edit-default", fails=True)
-    assert "yields no quadruples" in do("report", fails=True)
-    assert not Graph(home).left_out(Key("scores"))
+    assert json.loads(do("report", "--json")).keys() >= {"retrieval-rerank", "edit-plus"}
 
     more.unlink()
     do("refresh")
