@@ -8,7 +8,20 @@ from ml.details.patterns import ID, NAME, NUMBER, PERSON, PLACE, WORD, Detail, b
 from ml.text.tokens import HAN, fold, pattern, word_spans
 
 TITLES = frozenset(("mr", "mrs", "ms", "miss", "mx", "dr", "prof", "herr", "frau", "sr", "sra"))
-_NEVER = TITLES | {"i", "i'm", "i'll", "i've", "i'd", "ok", "s"}
+_NEVER = TITLES | {
+    "i",
+    "i'm",
+    "i'll",
+    "i've",
+    "i'd",
+    "s",
+    "ok",
+    "hi",
+    "hello",
+    "hey",
+    "dear",
+    "thanks",
+}
 _ENDS_SENTENCE = re.compile(r"[.!?:\n。！？•]|^ ?[-*] $")
 _JOINS = re.compile(r"(?: ?[-&] ?| |['’]s | (?:of|de|del|la|van|von|the|on|of the) |\. (?=\w\b))?")
 _QUOTED = re.compile(r"(?<!\w)['\"‘“]([^'\"‘’“”\n]{3,40})['\"’”](?!\w)")

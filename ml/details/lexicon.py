@@ -52,7 +52,7 @@ class Lexicon:
         if sum(map(len, (ours | theirs).values())) <= _ALL_READ:
             self._look([*ours | theirs], recognize)
             return
-        often = {s: [w for w in said if self.sayers[w] >= _OFTEN] for s, said in theirs.items()}
+        often = {s: [w for w in said if self._is_often(w)] for s, said in theirs.items()}
         self._look(self._cover(ours, lambda word: _LOOKS), recognize)
         self._look(self._cover(often, lambda word: 1), recognize)
         self._look(self._cover(ours, self._looks_in_doubt), recognize)
@@ -92,6 +92,9 @@ class Lexicon:
         if word not in self.zipf and len(word) > 1:
             return False
         return bool(self._looks[word] or not self.recognized or self.zipf.get(word, 0) > 5.5)
+
+    def _is_often(self, word: str) -> bool:
+        return self.sayers[word] >= _OFTEN or self.zipf.get(word, 0) >= COMMON + 0.5
 
     def _is_shared(self, word: str) -> bool:
         return self.sayers[word] > 1 or self.zipf.get(word, 0) >= COMMON

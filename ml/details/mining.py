@@ -1,10 +1,10 @@
 """Slots that no shape or capital gives away, as in "sorry that your kettle is late".
 
 This is the paper's mining, a sentence at a time. Near-identical sentences differ in a few words.
-If those words are the customer's own, in most of them, that place is a slot.
+Where those words are the customer's own, they are values, there and in any other reply.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Container, Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -16,7 +16,7 @@ from ml.text.tokens import word_spans
 
 GAP = "{}"
 _FILLERS, _AROUND, _LONGEST = 3, 3, 4  # different values; words around them; words in one
-_ECHOED = 0.7
+_IN_FRAMES = 0.3
 Words = tuple[str, ...]
 
 
@@ -25,9 +25,14 @@ class Sentence(NamedTuple):
     spans: list[tuple[int, int]]
 
 
+def _word(written: str) -> str:
+    """Or "an Economy flight" would seem never to vary."""
+    return "a" if (word := plain(written)) == "an" else word
+
+
 def gapped(text: str, details: Sequence[Detail]) -> list[Sentence]:
     taken = {at for each in details for at in range(each.start, each.end)}
-    units = [(s, e, plain(text[s:e])) for s, e in word_spans(text) if s not in taken]
+    units = [(s, e, _word(text[s:e])) for s, e in word_spans(text) if s not in taken]
     units = sorted(units + [(each.start, each.end, GAP) for each in details])
     ends, found, at = [end for _, end in sentences(text)], list[Sentence](), 0
     for end in ends:
@@ -39,37 +44,45 @@ def gapped(text: str, details: Sequence[Detail]) -> list[Sentence]:
     return found
 
 
-def mine_slots(
+def mine_values(
     replies: Sequence[Sequence[Sentence]], echoes: Sequence[Container[str]]
-) -> list[list[Detail]]:
-    """For each reply. `echoes` are its rarer words that the customer had said."""
-    fillers = defaultdict[tuple[Words, Words], set[Words]](set)
+) -> set[Words]:
+    """`echoes` are each reply's rarer words that the customer had said."""
+    frames = defaultdict[tuple[Words, Words], Counter[Words]](Counter)
     for reply, echoed in zip(replies, echoes, strict=True):
         for words, _ in reply if echoed else ():
             for start, end in _runs(words, echoed):
                 if len(words) - (end - start) - words.count(GAP) >= _AROUND:
-                    fillers[words[:start], words[end:]].add(words[start:end])
-    frames = defaultdict[Words, set[Words]](set)
-    for (before, after), values in fillers.items():
-        if len(values) >= _FILLERS:
-            frames[before].add(after)
+                    frames[words[:start], words[end:]][words[start:end]] += 1
+    values = Counter[Words]()
+    for fillers in frames.values():
+        # Words that most of them have are the sentence's own, and the others are variants.
+        if len(fillers) >= _FILLERS and max(fillers.values()) <= fillers.total() / 2:
+            values += fillers
+    # And so are words that replies mostly use elsewhere.
+    said = Counter(
+        words[start:end]
+        for reply in replies
+        for words, _ in reply
+        for start, end in _places(words, values)
+    )
+    return {value for value, count in values.items() if count >= _IN_FRAMES * said[value]}
 
-    fits = defaultdict[tuple[Words, Words], list[tuple[int, Detail, bool]]](list)
-    for row, (reply, echoed) in enumerate(zip(replies, echoes, strict=True)):
-        for words, spans in reply:
-            for start in (at for at in range(len(words)) if words[:at] in frames):
-                for end in range(start + 1, min(start + _LONGEST, len(words)) + 1):
-                    if words[end:] in frames[words[:start]] and GAP not in words[start:end]:
-                        is_echo = all(word in echoed for word in words[start:end])
-                        slot = Detail(spans[start][0], spans[end - 1][1], WORD)
-                        fits[words[:start], words[end:]].append((row, slot, is_echo))
-    slots = [list[Detail]() for _ in replies]
-    for found in fits.values():
-        if sum(is_echo for *_, is_echo in found) >= _ECHOED * len(found):
-            for row, slot, _ in found:
-                if all(slot.end <= other.start or other.end <= slot.start for other in slots[row]):
-                    slots[row].append(slot)
-    return slots
+
+def values_in(reply: Sequence[Sentence], values: Container[Words]) -> Iterator[Detail]:
+    for words, spans in reply:
+        for start, end in _places(words, values):
+            yield Detail(spans[start][0], spans[end - 1][1], WORD)
+
+
+def _places(words: Words, values: Container[Words]) -> Iterator[tuple[int, int]]:
+    """The longest first."""
+    start = 0
+    while values and start < len(words):
+        ends = range(min(start + _LONGEST, len(words)), start, -1)
+        if end := next((end for end in ends if words[start:end] in values), 0):
+            yield start, end
+        start = end or start + 1
 
 
 def _runs(words: Words, echoed: Container[str]) -> Iterator[tuple[int, int]]:

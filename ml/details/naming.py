@@ -23,6 +23,7 @@ from ml.details.patterns import (
 AGENT = "agent_name"
 _LINKING = frozenset(("is", "was", "are", "be", "will", "s", "of", "as", "为", "是", "的"))
 _LABELS = frozenset(("number", "no", "id", "code", "reference", "ref", "link", "name"))
+_VERBS = frozenset(("try", "enter", "quote", "find", "found", "cancelled", "booked", "sent"))
 _INTRODUCES = re.compile(
     r"(?i)(?:this is|my name is|i['’]m|i am|speaking (?:to|with)|我是|客服"
     r"|(?:regards|best|cheers|sincerely|wishes),?|(?:^|\s)[-–—~^]|\n) ?$"
@@ -62,10 +63,12 @@ def _name(text: str, slot: Detail, before: str, after: str, very_common: Contain
     if slot.kind == PERSON and is_agents_name(text, slot):
         return AGENT
     near, linked = said[len(said) - len(words_of(_BREAK.sub("", before[-_NEAR:]))) :], False
+    near = said[-1:] if not near and slot.kind == ID and _LABELS & {*said[-1:]} else near
     while near and near[-1] in _LINKING:
         near, linked = near[:-1], True
     label = near.pop() if near and near[-1] in _LABELS else ""
     subject = near[-1] if near and near[-1] not in very_common and near[-1].isalpha() else ""
+    subject = "" if subject in _VERBS else subject
     unit = next(iter(words_of(after[:_NEAR])), "") if re.match(r"[ -]?\w", after) else ""
     if label:
         return "_".join(filter(None, [subject, "number" if label == "no" else label]))

@@ -7,7 +7,7 @@ from functools import cache
 from ml.data.exchanges import Exchanges
 from ml.details.finder import Finder, plain
 from ml.details.lexicon import KNOWN, VERY_COMMON, Lexicon, Recognize, words_of
-from ml.details.mining import GAP, Sentence, gapped, mine_slots
+from ml.details.mining import GAP, Sentence, gapped, mine_values, values_in
 from ml.details.naming import is_agents_name
 from ml.details.patterns import PERSON, WORDS, Detail
 from ml.details.standing import MANY, Customers, Mention, are_slots
@@ -33,10 +33,14 @@ def analyse(
     found = _find(replies, lexicon, lexicon.finder(), spread)
     hidden = _find(messages, lexicon, lexicon.finder(strict=True), spread)
     very_common = {word for word, zipf in lexicon.zipf.items() if zipf >= VERY_COMMON}
-    details = [found[text] for text in exchanges.responses]
     parsed = {text: gapped(text, found[text]) for text in replies}
     echoes = [*_echoes(exchanges, very_common)]
-    mined = mine_slots([parsed[text] for text in exchanges.responses], echoes)
+    values = mine_values([parsed[text] for text in exchanges.responses], echoes)
+    for text in replies:
+        if mined := [*values_in(parsed[text], values)]:
+            found[text] = sorted(found[text] + mined)
+            parsed[text] = gapped(text, found[text])
+    details = [found[text] for text in exchanges.responses]
 
     mentions: list[Mention] = []
     for number, rows in enumerate(exchanges.conversations):
@@ -50,11 +54,7 @@ def analyse(
                 )
     hidden_rows = [hidden[text] for text in exchanges.contexts]
     verdicts = iter(are_slots(mentions, _customers(exchanges, details, hidden_rows)))
-    slots = [
-        sorted([each for each in own if next(verdicts)] + more)
-        for own, more in zip(details, mined, strict=True)
-    ]
-    return slots, hidden_rows
+    return [[each for each in own if next(verdicts)] for own in details], hidden_rows
 
 
 def _find(

@@ -79,7 +79,9 @@ def are_slots(mentions: Sequence[Mention], customers: Customers) -> list[bool]:
     def is_slot(mention: Mention) -> bool:
         if _MASK.search(mention.value):
             return True
-        stands = mention.value not in theirs and not standing.isdisjoint(mention.places)
+        # Grammar alone keeps a 1 from varying in "there is 1 seat".
+        places = mention.places[: 1 if mention.value in ("0", "1") else None]
+        stands = mention.value not in theirs and not standing.isdisjoint(places)
         if stands or mention.value in everywhere:
             return False
         return mention.kind != WORD or mention.is_echo or mention.places[1] in varying

@@ -29,6 +29,7 @@ class Shortlist:
     chances: np.ndarray
     vectors: np.ndarray
     likeness: np.ndarray  # of every past message to this one: 0 if unrelated, 1 if the same
+    familiarity: float  # the highest of those
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:
@@ -76,7 +77,13 @@ class Chooser:
             chances = trust * _softmax(logits) + (1 - trust) * chances
         best = _best(chances, _SHORTLIST)
         best = best[chances[best] > 0]
-        return Shortlist(best, chances[best], vectors.take(vectors.of_skeletons[best]), likeness)
+        return Shortlist(
+            best,
+            chances[best],
+            vectors.take(vectors.of_skeletons[best]),
+            likeness,
+            float(likeness.max()),
+        )
 
     def _votes(self, last: np.ndarray, likeness: np.ndarray, products: np.ndarray) -> np.ndarray:
         """The message finds the neighbours. The turns before it only decide among them."""

@@ -23,7 +23,7 @@ from ml.plus.skeletons import Skeleton, Skeletons, Slot, details_of
 
 _FILE, _BUCKETS = "filler.npy", 2**18
 _TURNS, _MOST_SLOTS, _OF_ONE_SKELETON = 30, 20_000, 400
-_SURE = 0.6
+_SURE, _VERY_SURE, _SELDOM = 0.6, 0.95, 0.2  # very sure, if past values seldom came from there
 _PRIOR = {
     "none": 2.5,
     "never echoed": 3.0,
@@ -58,7 +58,9 @@ class Filler:
     def __init__(self, skeletons: Skeletons, folder: Path | None = None) -> None:
         """With no `folder`, it has learnt nothing."""
         self.skeletons = skeletons
-        self.read = lru_cache(2**12)(Reader(skeletons.finder, frozenset(skeletons.words["values"])))
+        self.read = lru_cache(2**12)(
+            Reader(skeletons.finder, frozenset(skeletons.words["values"]), skeletons.common)
+        )
         self.weights = np.zeros(_BUCKETS, np.float32)
         for place, weight in enumerate(_PRIOR.values()):
             self.weights[place] = weight
@@ -79,12 +81,13 @@ class Filler:
                     [self.weights[f].sum() for f in _features(skeleton, slot, fitting)]
                 )
                 chances = np.exp(scores - scores.max())[:-1] / np.exp(scores - scores.max()).sum()
+                sure = _SURE if slot.echoed >= _SELDOM else _VERY_SURE
                 # One value may have been said twice, or in part.
                 totals = [
                     chances[[_same(a.value, b.value) for b in fitting]].sum() for a in fitting
                 ]
                 best = max(range(len(fitting)), key=lambda at: (round(totals[at], 2), chances[at]))
-                chosen += [(totals[best], slot, fitting[best])] * bool(totals[best] >= _SURE)
+                chosen += [(totals[best], slot, fitting[best])] * bool(totals[best] >= sure)
         values, used = _from_facts(skeleton.slots, facts), set[str]()
         for _, slot, offer in sorted(chosen, key=lambda each: -each[0]):
             if plain(offer.value) not in used and (offer.corrects or slot.name not in values):
@@ -117,21 +120,25 @@ def _fitting(slot: Slot, offers: Sequence[Offer]) -> list[Offer]:
 
 
 def _same(first: str, second: str) -> bool:
-    return _parts(first) <= _parts(second) or _parts(second) <= _parts(first)
+    """One may be cut short, as "Hilton" is of "the Hilton Hotel"."""
+    short, long = sorted(map(_parts, (first, second)), key=len)
+    return {*short} <= {*long} and (short[0] == long[0] or short[0].isdigit())
 
 
 @lru_cache(2**14)
-def _parts(value: str) -> frozenset[str]:
-    parts = re.findall(
-        r"\d+|[^\W\d]+", re.sub(r"(?<=\d)(?:st|nd|rd|th|:00)\b|\.", "", plain(value))
-    )
-    return frozenset(parts) or frozenset([value])
+def _parts(value: str) -> tuple[str, ...]:
+    bare = re.sub(r"(?<=\d)(?:st|nd|rd|th|:00)\b|\.|^the ", "", plain(value))
+    return tuple(re.findall(r"\d+|[^\W\d]+", bare) or [value])
 
 
 def _written(value: str, skeleton: Skeleton, slot: Slot) -> str:
-    """A name that was typed in small letters gets its capitals, where the agent gave them."""
-    has_capital = skeleton.text[slot.start].isupper() and slot.kind in (*WORDS, DATE)
-    if has_capital and value.islower():
+    """As the agent wrote theirs: with capitals, or by the first name alone."""
+    theirs = skeleton.text[slot.start : slot.end]
+    if slot.kind == PERSON and " " not in theirs:
+        value = value.split()[-(slot.name == "surname")]
+    if value.islower() and theirs.isupper() and slot.kind == ID:
+        return value.upper()
+    if value.islower() and theirs[0].isupper() and slot.kind in (*WORDS, DATE):
         return " ".join(w if w in ("and", "of") else w[0].upper() + w[1:] for w in value.split())
     return value
 
@@ -182,7 +189,7 @@ def _features(skeleton: Skeleton, slot: Slot, offers: Sequence[Offer]) -> Iterat
             *(f"~{word}" for word in offer.near),
         ]
         yield places(general, own)
-    yield places({"none": True, "never echoed": slot.echoed < 0.2}, ["none"])
+    yield places({"none": True, "never echoed": slot.echoed < _SELDOM}, ["none"])
 
 
 def train_filler(skeletons: Skeletons, folder: Path) -> Facts:

@@ -17,6 +17,7 @@ _NAMED = re.compile(
     r"(?!(?:not|on|spel\w+|wrong|in|mis\w+|still|the)\b)([^\W\d_][^\W\d_]*(?:[-'][^\W\d_]{2,})?)"
 )
 _INTRODUCED = re.compile(r"(?i)(?:\bi['’]?m|\bi am|\bthis is|\bit['’]?s|\bname is|我是|我叫) ?$")
+_SIGNED = re.compile(r"^(?:[A-Z][a-z]+ ){0,2}[A-Z][a-z]+$", re.MULTILINE)  # a line that is a name
 _DENIED = re.compile(
     r"(?i)(?:\bnot|n['’]t|\binstead of|\brather than|不是)"
     r"(?: (?:the|on|at|for|to|in|order|dr\.?))* ?#?$"
@@ -51,8 +52,8 @@ def family_of(kind: str) -> str:
 class Reader:
     """Of one turn. `values` are those that slots had, such as "red wine"."""
 
-    def __init__(self, finder: Finder, values: frozenset[str]) -> None:
-        self.finder, self.values = finder, values
+    def __init__(self, finder: Finder, values: frozenset[str], common: frozenset[str]) -> None:
+        self.finder, self.values, self.common = finder, values, common
 
     def __call__(self, turn: str) -> list[tuple[Offer, bool]]:
         """Each with whether the turn denies it."""
@@ -73,6 +74,11 @@ class Reader:
 
     def _details(self, text: str) -> Iterator[Detail]:
         named = [Detail(*found.span(1), PERSON) for found in _NAMED.finditer(text)]
+        named += [
+            Detail(*found.span(), PERSON)
+            for found in _SIGNED.finditer(text)
+            if self._is_rare(found[0])
+        ]
         details = self.finder(text, [*chinese_names(text), *named])
         unsure = self._is_unsure
         yield from (
@@ -94,6 +100,15 @@ class Reader:
                 ):
                     taken.update(range(start, end))
                     yield Detail(start, end, WORD)
+
+    def _is_rare(self, line: str) -> bool:
+        words = words_of(line)
+        unknown = any(word not in self.finder.ordinary for word in words)
+        return (
+            len(words) > 1
+            and unknown
+            and (words[0] not in self.common or words[0] in self.finder.names)
+        )
 
     def _is_unsure(self, value: str, kind: str) -> bool:
         """An unknown word in small letters may only be mistyped."""

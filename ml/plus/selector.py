@@ -24,7 +24,7 @@ MAX_TURNS = 40  # of a longer conversation, the last are read
 WIDTH, _WORDS = 256, 128
 _FILE = "weights.safetensors"
 _DIGITS = re.compile(r"\d+")
-_MOST_TOKENS = 200
+_MOST_TOKENS, _DROPOUT = 200, 0.2
 
 
 def hashed(turn: str) -> list[int]:
@@ -47,13 +47,13 @@ class Selector(nn.Module):
         self.mix = nn.Linear(WIDTH + 2 * _WORDS + LAST * encoded, 2 * WIDTH)
         self.out = nn.Linear(2 * WIDTH, encoded + 1 + WIDTH // 2)
         self.own = nn.Linear(WIDTH // 2, len(keys) or 1)
-        self.dropout = nn.Dropout(0.2)
+        self.dropout = nn.Dropout(_DROPOUT)
 
     def bags(self, grams: Tensor, sizes: Tensor) -> Tensor:
         """Each turn's vector, from all of their grams in a row."""
         weights = sizes.clamp(min=1).float().rsqrt().repeat_interleave(sizes)
         if self.training:
-            weights = nn.functional.dropout(weights, 0.2)
+            weights = nn.functional.dropout(weights, _DROPOUT)
         starts = sizes.cumsum(0) - sizes
         return self.words(grams % self.words.num_embeddings, starts, weights)
 

@@ -16,7 +16,7 @@ import pyarrow as pa
 
 from ml.data.exchanges import EXCHANGES, Exchanges
 from ml.details.finder import Finder
-from ml.details.naming import slot_names
+from ml.details.naming import AGENT, slot_names
 from ml.details.patterns import Detail
 from ml.text.phrases import Phrases
 
@@ -36,6 +36,10 @@ class Slot(NamedTuple):
 class Skeleton:
     text: str  # of one reply, with its own details still in
     slots: list[Slot]
+
+    @property
+    def bare(self) -> str:
+        return replaced(self.text, self.slots, " " * len(self.slots))
 
     def filled(self, values: Mapping[str, str] = {}) -> str:
         """By the slots' names. A slot with no value is a blank."""
@@ -78,6 +82,7 @@ class Skeletons:
         self.keys, self.counts = (self.table[name].to_numpy() for name in ("key", "count"))
         self.of_rows = self.pairs["skeleton"].to_numpy()
         self.very_common = frozenset(self.words["very_common"])
+        self.common = frozenset(self.words["common"])
         stored = Phrases.from_json((folder / WITHHELD).read_bytes())
         self._since = withheld if withheld and not withheld <= stored else Phrases()
         self.withheld = stored | self._since
@@ -109,7 +114,7 @@ class Skeletons:
         text, hidden = self.pairs["context"][row].as_py(), self.pairs["hidden"][row].as_py()
         details = details_of(hidden)
         names = slot_names(text, details, [""] * len(details), self.very_common)
-        return replaced(text, details, (f"{{{name}}}" for name in names))
+        return replaced(text, details, (f"{{{name.replace(AGENT, 'name')}}}" for name in names))
 
     def before(self, row: int) -> str:
         """Its last messages as they were written, for scoring alone."""

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ml.details.lexicon import words_of
+from ml.details.patterns import WORD
 from ml.plus.choosing import Chooser, Shortlist
 from ml.plus.filling import Filler
 from ml.plus.offers import Offer
@@ -20,7 +21,8 @@ _KIN, _DIFFERENT = (
     0.85,
 )  # the cosine from which replies support each other; up to which they differ
 _EDITED = 12  # skeletons that are filled, and then ranked again
-_MISSING, _ODD, _LEFTOVER = 0.7, 0.5, 0.7  # what each costs, in nats
+_MISSING, _ODD, _LEFTOVER, _WORDLESS = 1.2, 0.5, 0.7, 3  # what each costs, in nats
+_BARE = 0.8
 _TRIED = 20  # of a skeleton's exchanges, for one that is not withheld
 
 
@@ -32,7 +34,7 @@ class Edit:
     score: float
     vector: np.ndarray
     support: float  # the chance that the reply says this, in these words or others
-    likeness: float  # of that exchange's message to this one
+    likeness: float  # to this message, of the nearest that got such a reply
     familiarity: float  # of any past message to this one
 
     @property
@@ -51,7 +53,6 @@ class EditPlus:
         self.skeletons = Skeletons(folders["skeletons"], withheld)
         self.choose = Chooser(folders, self.skeletons)
         self.filler = Filler(self.skeletons, folders["selector"])
-        self.common = frozenset(self.skeletons.words["common"])
 
     def edits(self, turns: Sequence[str], facts: Mapping[str, str] = {}) -> Iterator[Edit]:
         """For the last of the `turns`, best first. No two say the same."""
@@ -62,12 +63,22 @@ class EditPlus:
         scores = 0.5 * np.log(kinship @ found.chances) + 0.5 * np.log(found.chances)
         supports, order = (cosines >= SAME) @ found.chances, np.argsort(-scores, kind="stable")
         offers, said = self.filler.offers(turns), {w for turn in turns for w in words_of(turn)}
+        nearest = np.array(
+            [found.likeness[self.skeletons.members(n)].max() for n in found.skeletons]
+        )
+        # A name or a number alone is like no other message, and may answer any question.
+        least = _BARE * self._is_bare(turns[-1], offers) * (len(turns) > 1)
+        likeness = np.where(cosines >= _KIN, nearest, least).max(1).clip(least)
         given: list[int] = []
         for start in range(0, len(order), _EDITED):
             made = {
                 at: edit
                 for at in order[start : start + _EDITED]
-                if (edit := self._edit(found, at, scores[at], supports[at], offers, facts, said))
+                if (
+                    edit := self._edit(
+                        found, at, scores[at], (supports[at], likeness[at]), offers, facts, said
+                    )
+                )
             }
             for at in sorted(made, key=lambda at: -made[at].score):
                 if (cosines[at, given] < _DIFFERENT).all():
@@ -79,15 +90,14 @@ class EditPlus:
         found: Shortlist,
         at: int,
         score: float,
-        support: float,
+        evidence: tuple[float, float],
         offers: Sequence[Offer],
         facts: Mapping[str, str],
         said: set[str],
     ) -> Edit | None:
         number, skeletons = int(found.skeletons[at]), self.skeletons
         rows, skeleton = skeletons.members(number), skeletons.get(number)
-        likeness = found.likeness[rows]
-        nearest = rows[np.argsort(-likeness, kind="stable")[:_TRIED]].tolist()
+        nearest = rows[np.argsort(-found.likeness[rows], kind="stable")[:_TRIED]].tolist()
         if (row := next(filter(skeletons.allows, nearest), None)) is None:
             return None
         values = self.filler.fill(skeleton, offers, facts)
@@ -95,12 +105,22 @@ class EditPlus:
         doubt = 1 / math.sqrt(len(rows))
         blanks = [slot for slot in skeleton.slots if slot.name not in values]
         score -= sum(_MISSING * slot.echoed + _ODD * doubt for slot in blanks)
+        score -= _WORDLESS * bool(blanks and not words_of(skeleton.bare))
         if len(rows) < 3:
             score -= _LEFTOVER * len(self._leftovers(skeleton, row) - said)
-        evidence = float(support), float(found.likeness[row]), float(found.likeness.max())
-        return Edit(skeleton, row, values, float(score), found.vectors[at], *evidence)
+        support, likeness, familiarity = map(
+            float, (*evidence, max(found.familiarity, evidence[1]))
+        )
+        return Edit(
+            skeleton, row, values, float(score), found.vectors[at], support, likeness, familiarity
+        )
+
+    def _is_bare(self, message: str, offers: Sequence[Offer]) -> bool:
+        values = [each.value for each in offers if not each.turn and each.kind != WORD]
+        rest = {*words_of(message)} - {*words_of(" ".join(values))} - self.skeletons.very_common
+        return bool(values) and len(rest) <= 1
 
     def _leftovers(self, skeleton: Skeleton, row: int) -> set[str]:
         """Its rarer words that it took from its own conversation."""
-        words = {*words_of(skeleton.filled({slot.name: "" for slot in skeleton.slots}))}
-        return (words - self.common) & {*words_of(self.skeletons.before(row))}
+        words = {*words_of(skeleton.bare)}
+        return (words - self.skeletons.common) & {*words_of(self.skeletons.before(row))}
