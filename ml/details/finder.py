@@ -8,6 +8,7 @@ from ml.details.patterns import ID, NAME, NUMBER, PERSON, PLACE, WORD, Detail, b
 from ml.text.tokens import HAN, fold, pattern, word_spans
 
 TITLES = frozenset(("mr", "mrs", "ms", "miss", "mx", "dr", "prof", "herr", "frau", "sr", "sra"))
+INTRODUCES = re.compile(r"(?i)(?:\bi['’]?m|\bi am|\b(?:this|it|name) is|\bit['’]?s|我是|我叫) ?$")
 _NEVER = TITLES | {
     "i",
     "i'm",
@@ -55,6 +56,7 @@ class Finder:
     names: Mapping[str, str]  # words that are names in any letter case → their kinds
     ordinary: Collection[str]  # any other word is taken for a name
     never_names: Collection[str] = field(default_factory=frozenset)  # even with a capital
+    very_common: Collection[str] | None = None  # if given, any other word may be a speaker's name
 
     def __call__(self, text: str, recognized: Sequence[Detail] = ()) -> list[Detail]:
         """In order. `recognized` are the names that a model found in it."""
@@ -77,7 +79,7 @@ class Finder:
         end_before, before, shouts = 0, "", text.isupper()
         for start, end in word_spans(text):
             word = plain(text[start:end])
-            if start not in taken and word not in _NEVER:
+            if taken.isdisjoint(range(start, end)) and word not in _NEVER:
                 has_capital = text[start].isupper() and not shouts
                 kind = said.get(start) or self.names.get(word)
                 if before in TITLES and (kind or has_capital or word not in self.ordinary):
@@ -86,9 +88,17 @@ class Finder:
                     kind = NAME
                 elif not kind and has_capital and not opens_sentence(text, end_before, start):
                     kind = WORD if word in self.never_names else NAME
+                elif not kind and self._is_introduced(text, start, end):
+                    kind = PERSON
                 if kind:
                     yield Detail(start, end, kind)
             end_before, before = end, word
+
+    def _is_introduced(self, text: str, start: int, end: int) -> bool:
+        if self.very_common is None or plain(text[start:end]) in self.very_common:
+            return False
+        stands_alone = re.match(r"\s*(?:[.,!\n]|$)", text[end : end + 3])
+        return bool(stands_alone and INTRODUCES.search(text, max(start - 12, 0), start))
 
 
 def _quoted_whole(text: str, details: list[Detail]) -> list[Detail]:

@@ -75,7 +75,8 @@ class Lexicon:
             if self._is_ordinary(word) and (not strict or self._is_shared(word))
         }
         cleared = {word for word in known if self._looks[word] and word not in self._named}
-        return Finder(names, known, frozenset() if strict else cleared)
+        very_common = {word for word in known if self.zipf.get(word, 0) >= VERY_COMMON}
+        return Finder(names, known, (), very_common) if strict else Finder(names, known, cleared)
 
     def _kind(self, word: str) -> str | None:
         named, capitals, small = (

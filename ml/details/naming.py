@@ -80,6 +80,6 @@ def _name(text: str, slot: Detail, before: str, after: str, very_common: Contain
         return f"{subject}_name" if subject and linked else "name"
     if subject and linked and slot.kind in (NAME, WORD, AMOUNT, DATE, TIME, LINK):
         return subject
-    if slot.kind not in (AMOUNT, LINK) and near[-1:] in (["from"], ["to"]):
+    if slot.kind in (NAME, WORD, PLACE, DATE, TIME) and near[-1:] in (["from"], ["to"]):
         return f"{near[-1]}_{'place' if slot.kind in (NAME, WORD) else slot.kind}"
     return {NAME: "item", WORD: "item"}.get(slot.kind, slot.kind)

@@ -46,7 +46,7 @@ _STREET = (
 )
 _NO_STREET = "the|a|an|to|of|in|on|at|or|and|min|mins|minutes?|hours?|miles?|km|days?|blocks?"
 _HOST = r"(?:[a-z0-9-]{1,63}\.){1,5}"
-_IN_LINK = rf"(?:{ANY_MASK}|[!#-&*+\--;=?-Z_a-z~]|[,'()](?=[\w/]))"
+_IN_LINK = rf"(?:{ANY_MASK}|[!#-&*+\--;=?-Z_a-z~]|[,'](?=[\w/])|\([^\s()]*\))"
 # The first that fits wins.
 _SHAPES = {
     LINK: rf"(?:https?://|ftp://|www\.|{_HOST}[a-z]{{2,10}}/(?=\w)){_IN_LINK}+"

@@ -39,6 +39,7 @@ _PRIOR = {
     "introduced": 1.5,
     "someone else": -2.5,
     "named otherwise": -2.5,
+    "another length": -3.0,
 }
 _ALSO_FITS = {(TIME, NUMBER), (AMOUNT, NUMBER), (WORD, ADDRESS), ("phone", NUMBER)}
 _EMPTY = frozenset(("number", "id", "no", "of", "customer", "customers", "the", "code", "2", "3"))
@@ -149,6 +150,7 @@ def _features(skeleton: Skeleton, slot: Slot, offers: Sequence[Offer]) -> Iterat
     right = [*words_of(skeleton.text[slot.end : slot.end + 30]), "$"][0]
     keys = [f"{slot.kind} {slot.name}", f"{slot.kind} {left} {right}"]
     seeds, gist = np.array([*map(_hash, keys)], np.uint64)[:, None], _gist(slot.name) - {slot.kind}
+    is_code = slot.kind in (ID, NUMBER) and skeleton.text[slot.start : slot.end].isdigit()
     kin = [each for each in offers if each.kind == slot.kind]
     named = [each for each in offers if gist & each.near]
 
@@ -173,6 +175,7 @@ def _features(skeleton: Skeleton, slot: Slot, offers: Sequence[Offer]) -> Iterat
             "named otherwise": gist
             and offer not in named
             and slot.kind in (ID, NUMBER, PLACE, DATE),
+            "another length": is_code and abs(len(offer.value) - (slot.end - slot.start)) > 2,
             "same word before": offer.cues[1] == left != "^",
             "same word after": offer.cues[2] == right != "$",
             "corrects": offer.corrects,

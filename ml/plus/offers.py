@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from ml.details.finder import TITLES, Finder, chinese_names, plain
+from ml.details.finder import INTRODUCES, TITLES, Finder, chinese_names, plain
 from ml.details.lexicon import words_of
 from ml.details.patterns import ID, NUMBER, PERSON, PLACE, WORD, WORDS, Detail
 from ml.text.tokens import word_spans
@@ -16,7 +16,7 @@ _NAMED = re.compile(
     r"(?i)(?:\bmy name(?: is|['’]s)|\bname:|\bcall me(?= [^\W\d]+[.,!]?$)|我叫|我的名字[是叫])\s*"
     r"(?!(?:not|on|spel\w+|wrong|in|mis\w+|still|the)\b)([^\W\d_][^\W\d_]*(?:[-'][^\W\d_]{2,})?)"
 )
-_INTRODUCED = re.compile(r"(?i)(?:\bi['’]?m|\bi am|\bthis is|\bit['’]?s|\bname is|我是|我叫) ?$")
+_EARLIER = re.compile(r"(?s).*[.!?。？](?<!\bno\.)(?=\s+[^\W\d])")  # sentences
 _SIGNED = re.compile(r"^(?:[A-Z][a-z]+ ){0,2}[A-Z][a-z]+$", re.MULTILINE)  # a line that is a name
 _DENIED = re.compile(
     r"(?i)(?:\bnot|n['’]t|\binstead of|\brather than|不是)"
@@ -63,12 +63,19 @@ class Reader:
             left, right = ["^", "^", *words_of(before)], [*words_of(after), "$"]
             kind = (
                 PERSON
-                if each.kind in WORDS and _INTRODUCED.search(before) and each.kind != WORD
+                if each.kind in WORDS and INTRODUCES.search(before) and each.kind != WORD
                 else each.kind
             )
             cues = left[-2], left[-1], right[0]
             corrects = bool(_CORRECTS.search(text[: each.end + _NEAR]))
-            offer = Offer(each.of(text), kind, 0, cues, frozenset([*left[-4:], right[0]]), corrects)
+            offer = Offer(
+                each.of(text),
+                kind,
+                0,
+                cues,
+                frozenset([*words_of(_EARLIER.sub("", before))[-4:], right[0]]),
+                corrects,
+            )
             found.append((offer, bool(_DENIED.search(before))))
         return found
 

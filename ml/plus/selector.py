@@ -22,9 +22,10 @@ from ml.text.tokens import tokenize
 LAST = 3  # turns that the encoder reads
 MAX_TURNS = 40  # of a longer conversation, the last are read
 WIDTH, _WORDS = 256, 128
+_LOUDNESS = 0.12  # of the encoder's vectors, by which conversations are easily learnt by heart
 _FILE = "weights.safetensors"
 _DIGITS = re.compile(r"\d+")
-_MOST_TOKENS, _DROPOUT = 200, 0.2
+_MOST_TOKENS, _DROPOUT = 200, 0.3
 
 
 def hashed(turn: str) -> list[int]:
@@ -36,12 +37,14 @@ def hashed(turn: str) -> list[int]:
 class Selector(nn.Module):
     keys: Tensor  # of the common skeletons
     known: Tensor  # of the exchanges that it was trained on
+    grams: Tensor  # that it knows, in order. With rarer ones it would learn conversations by heart
 
-    def __init__(self, buckets: int, encoded: int, keys: Tensor, known: Tensor) -> None:
+    def __init__(self, encoded: int, keys: Tensor, known: Tensor, grams: Tensor) -> None:
         super().__init__()
         self.register_buffer("keys", keys)
         self.register_buffer("known", known)
-        self.words = nn.EmbeddingBag(buckets, _WORDS, mode="sum", sparse=True)
+        self.register_buffer("grams", grams)
+        self.words = nn.EmbeddingBag(len(grams), _WORDS, mode="sum", sparse=True)
         nn.init.normal_(self.words.weight, std=0.05)
         self.gru = nn.GRU(_WORDS, WIDTH, batch_first=True)
         self.mix = nn.Linear(WIDTH + 2 * _WORDS + LAST * encoded, 2 * WIDTH)
@@ -54,8 +57,8 @@ class Selector(nn.Module):
         weights = sizes.clamp(min=1).float().rsqrt().repeat_interleave(sizes)
         if self.training:
             weights = nn.functional.dropout(weights, _DROPOUT)
-        starts = sizes.cumsum(0) - sizes
-        return self.words(grams % self.words.num_embeddings, starts, weights)
+        places = torch.searchsorted(self.grams, grams).clamp(max=len(self.grams) - 1)
+        return self.words(places, sizes.cumsum(0) - sizes, weights * (self.grams[places] == grams))
 
     def forward(self, turns: Tensor, at: tuple[Tensor, Tensor], last: Tensor) -> tuple[Tensor, ...]:
         """From bags [conversations, turns, _], the places of N messages, and vectors [N, LAST, E].
@@ -64,7 +67,7 @@ class Selector(nn.Module):
         """
         states, (rows, places) = self.gru(self.dropout(turns))[0][at], at
         before = turns[rows, places - 1] * (places > 0)[:, None]
-        inputs = [states, turns[at], before, last.flatten(1) * last.shape[2] ** 0.5 / 4]
+        inputs = [states, turns[at], before, last.flatten(1) * last.shape[2] ** 0.5 * _LOUDNESS]
         hidden = nn.functional.gelu(self.mix(self.dropout(torch.cat(inputs, 1))))
         query, rare, own = self.out(self.dropout(hidden)).split([last.shape[2], 1, WIDTH // 2], 1)
         return query * 4, rare[:, 0], self.own(own)[:, : len(self.keys)]
@@ -88,6 +91,6 @@ class Selector(nn.Module):
             return None
         weights = load_file(folder / _FILE)
         encoded = len(weights["out.bias"]) - 1 - WIDTH // 2
-        selector = cls(len(weights["words.weight"]), encoded, weights["keys"], weights["known"])
+        selector = cls(encoded, weights["keys"], weights["known"], weights["grams"])
         selector.load_state_dict(weights)
         return selector.eval()

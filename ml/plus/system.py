@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,8 @@ _KIN, _DIFFERENT = (
 )  # the cosine from which replies support each other; up to which they differ
 _EDITED = 12  # skeletons that are filled, and then ranked again
 _MISSING, _ODD, _LEFTOVER, _WORDLESS = 1.2, 0.5, 0.7, 3  # what each costs, in nats
-_BARE = 0.8
+_SHARED = 0.6  # of the shorter reply's word pairs, up to which two differ
+_BARE = 0.8  # the likeness of a message that is only a value
 _TRIED = 20  # of a skeleton's exchanges, for one that is not withheld
 
 
@@ -48,6 +50,10 @@ class Edit:
         )
 
 
+def _overlap(first: set[tuple[str, str]], second: set[tuple[str, str]]) -> bool:
+    return len(first & second) > _SHARED * min(len(first), len(second))
+
+
 class EditPlus:
     def __init__(self, folders: Mapping[str, Path], withheld: Phrases | None = None) -> None:
         self.skeletons = Skeletons(folders["skeletons"], withheld)
@@ -69,7 +75,7 @@ class EditPlus:
         # A name or a number alone is like no other message, and may answer any question.
         least = _BARE * self._is_bare(turns[-1], offers) * (len(turns) > 1)
         likeness = np.where(cosines >= _KIN, nearest, least).max(1).clip(least)
-        given: list[int] = []
+        given: dict[int, set[tuple[str, str]]] = {}
         for start in range(0, len(order), _EDITED):
             made = {
                 at: edit
@@ -81,8 +87,11 @@ class EditPlus:
                 )
             }
             for at in sorted(made, key=lambda at: -made[at].score):
-                if (cosines[at, given] < _DIFFERENT).all():
-                    given.append(at)
+                phrases = {*pairwise(["^", *words_of(made[at].skeleton.bare)])}
+                if not any(
+                    cosines[at, k] >= _DIFFERENT or _overlap(phrases, given[k]) for k in given
+                ):
+                    given[at] = phrases
                     yield made[at]
 
     def _edit(

@@ -20,8 +20,9 @@ from ml.runtime.devices import choose_device
 
 _FEWEST = 300  # exchanges
 _OFTEN, _MOST_COMMON = 3, 3000  # replies that make a skeleton common; such skeletons
-_BATCH, _EXAMPLES, _EPOCHS = 384, 400_000, (4, 30)
+_BATCH, _EXAMPLES, _EPOCHS = 384, 300_000, (3, 20)
 _CHANGES, _CUTS = 0.15, 0.1  # of conversations: those put after another, and cut short in front
+_SAID_BY, _TALKS_A_GRAM, _MOST_GRAMS = 15, 100, 50_000
 _RATE, _WORDS_RATE = 3e-3, 0.1
 
 
@@ -55,6 +56,15 @@ def _talks(skeletons: Skeletons, vectors: Vectors) -> Iterator[_Talk]:
         talk = _Talk([*map(grams, turns)], own.tolist(), asked.tolist(), answers.tolist())
         pieces = (talk.cut(at, at + MAX_TURNS) for at in range(0, len(turns), MAX_TURNS))
         yield from (piece for piece in pieces if piece.asked)
+
+
+def _usual_grams(talks: list[_Talk]) -> np.ndarray:
+    said = np.concatenate([np.unique(np.concatenate(talk.grams)) for talk in talks])
+    grams, counts = np.unique(said, return_counts=True)
+    least = min(max(2, len(talks) // _TALKS_A_GRAM), _SAID_BY, counts.max())
+    return np.sort(
+        grams[(-counts).argsort(kind="stable")[: min(_MOST_GRAMS, (counts >= least).sum())]]
+    )
 
 
 def _varied(talks: list[_Talk], rng: np.random.Generator) -> Iterator[_Talk]:
@@ -136,19 +146,23 @@ def build(part: PartBuild) -> Facts:
     common = (-counts).argsort(kind="stable")[: min(_MOST_COMMON, (counts >= _OFTEN).sum())]
     torch.manual_seed(settings.seed)
     known = np.unique(skeletons.pairs["key"].to_numpy())
-    buffers = torch.from_numpy(skeletons.keys[common]), torch.from_numpy(known)
-    selector = Selector(min(2**16, 2 * total), vectors.width, *buffers)
+    talks = [*_talks(skeletons, vectors)]
+    buffers = map(torch.from_numpy, (skeletons.keys[common], known, _usual_grams(talks)))
+    selector = Selector(vectors.width, *buffers)
     selector.own.bias.data[: len(common)] = torch.from_numpy(np.log(counts[common]))
     loss_of = _Loss(selector.to(choose_device(settings.device)), vectors, common, total)
 
-    size, epochs = min(_BATCH, total // 10), np.clip(_EXAMPLES / total, *_EPOCHS)
+    size, epochs = (
+        int(np.clip(total / 200, _BATCH / 8, _BATCH)),
+        np.clip(_EXAMPLES / total, *_EPOCHS),
+    )
     steps = min(int(epochs * total / size), settings.steps or 2**62)
     dense = [each for name, each in selector.named_parameters() if name != "words.weight"]
     adam = torch.optim.AdamW(dense, _RATE, weight_decay=0.1, fused=True)
     adagrad = torch.optim.Adagrad(
         selector.words.parameters(), _WORDS_RATE, initial_accumulator_value=1e-6
     )
-    batches = _batches([*_talks(skeletons, vectors)], size, np.random.default_rng(settings.seed))
+    batches = _batches(talks, size, np.random.default_rng(settings.seed))
     progress, started, losses = Progress("selector steps", steps), time.monotonic(), list[float]()
     for step, batch in enumerate(batches):
         spent = (time.monotonic() - started) / 60 / (settings.minutes or math.inf)

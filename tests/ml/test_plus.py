@@ -1,270 +1,198 @@
-"""edit-plus, on a made-up corpus whose replies have an opening and repeat the message's name."""
+"""edit-plus, on a made-up desk where one customer has fifty tickets."""
 
-import itertools
-import shutil
-from dataclasses import replace
+import re
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-import torch
 from hypothesis import given
 from hypothesis import strategies as st
-from ml.models.joiner import Joiner
-from ml.plus.names import Names
-from ml.plus.openings import openings_of, opens_briefly
-from ml.plus.plan import Plan
 
 import ml
-from ml.data.corpus import PAIR_COLUMNS
-from ml.data.vocabulary import SPECIALS, Vocabulary
-from ml.manifest import Manifest, write_manifest
-from ml.model_folder import derive_model_folder, read_model_folder
-from ml.models.network import Pairs
+from examples.make_desk import FACTS, tickets
+from ml.data.exchanges import Exchanges
+from ml.model_folder import derive_model_folder, held_pairs, write_model_folder
+from ml.parts import PartBuild
 from ml.plus.confidence import Calibration
-from ml.plus.vectors import Vectors, build_vectors
-from ml.retrieval.prototypes import Prototype, build_prototypes
-from ml.settings import (
-    DecodingSettings,
-    MethodSettings,
-    ModelSettings,
-    RetrievalSettings,
-    TrainingSettings,
-)
+from ml.settings import DecodingSettings, MethodSettings, RepliesSettings
+from ml.systems import PLUS, SYSTEMS
 from ml.text.phrases import Phrases
-from ml.text.tokens import TOKENIZER
-from tests import made_up
 
-PLACES, THINGS = made_up.PLACES.split(), made_up.THINGS.split()
-FRAMES = [
-    ("I love {place} for its {thing}.", "Me too! They say {place} is lovely."),
-    ("Is there {thing} in {place}?", "Sorry, no. Try the market for {thing}."),
-    ("We lost our {thing} at {place}.", "Oh dear, ask the police."),
-    ("Tell me more of {thing} and {place}.", "What about {thing}?"),
-]
-PAIRS = [
-    tuple(side.format(thing=thing, place=place) for side in frame)
-    for frame, thing, place in itertools.product(FRAMES, THINGS, PLACES)
-]
-np.random.default_rng(0).shuffle(PAIRS)
-MASKED = "Who do I write to about my tea?", "Write to <email>."
+TICKETS = tickets(260, seed=1, regular=True)
+PAST, NEW = TICKETS[:220], TICKETS[220:]
+ASKS_FOR_NUMBER = ["Please cancel my order.", "I can help with that. What is your order number?"]
+NO_NAMES = RepliesSettings(recognizer="none")
 
 
-def corpus_of(folder, train):
-    return made_up.write_corpus(folder / "corpus.parquet", train=train, validation=PAIRS[:80])
+def pairs_of(ticket):
+    texts = [text for _, text in ticket.turns]
+    return [*zip(texts[::2], texts[1::2], strict=True)]
+
+
+def build(folder, train, validation=(), replies=RepliesSettings(), names=SYSTEMS[PLUS].parts):  # noqa: B008
+    tables = Exchanges.of(train).table, Exchanges.of(validation, "validation").table
+    folder.mkdir(exist_ok=True)
+    pq.write_table(pa.concat_tables(tables), folder / "exchanges")
+    parts, settings = {name: folder / name for name in names}, MethodSettings(replies=replies)
+    for name, place in parts.items():
+        PartBuild(name, place, parts | {"exchanges": folder / "exchanges"}, settings).run()
+    write_model_folder(folder / "model", parts, DecodingSettings())
+    return folder / "model"
 
 
 @pytest.fixture(scope="module")
-def parts(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("plus")
-    names = "prototypes", "vocabulary", "selector", "joiner", "vector_index", "calibration"
-    training = TrainingSettings(batch=8, rate=0.005, epochs=20)
-    settings = MethodSettings(model=ModelSettings(32, 32), training=training)
-    return made_up.build_parts(corpus_of(folder, [*PAIRS[80:], MASKED]), folder, names, settings)[0]
+def model(tmp_path_factory):
+    talks = [*map(pairs_of, PAST)]
+    return build(tmp_path_factory.mktemp("plus"), talks[:200], talks[200:])
 
 
-@pytest.fixture
-def responder(parts):
-    return ml.Responder(parts, Manifest(DecodingSettings()))
+@pytest.fixture(scope="module")
+def desk(model):
+    return ml.Responder.load(model)
 
 
-def test_it_is_the_default_and_answers_unseen_pairs(responder):
-    replies = [reply for (reply,) in responder.answer([context for context, _ in PAIRS[:40]])]
-    assert {reply.system for reply in replies} == {"edit-plus"}
-    right = [true in reply.reply for reply, (_, true) in zip(replies, PAIRS, strict=False)]
-    assert np.mean(right) >= 0.9
+def test_no_customers_detail_shows_in_anothers_output(desk):
+    shown = 0
+    for ticket in TICKETS[::3]:
+        others = {each for t in TICKETS if t.customer != ticket.customer for each in t.details}
+        foreign = re.compile(rf"(?i)(?<!\w)(?:{'|'.join(map(re.escape, others))})(?!\w)")
+        turns = [text for _, text in ticket.turns]
+        for at in range(0, len(turns), 2):
+            for each in desk.suggest(turns[at], 10, history=turns[:at]):
+                texts = each.reply, each.prototype["context"], each.prototype["response"]
+                assert not foreign.findall(" ".join([*texts, *each.inserted, *each.deleted]))
+                shown += 1
+    assert shown > 1000
 
 
-def test_a_name_that_it_never_saw_is_copied_with_its_case(responder):
-    reply = responder.reply("I love McZorblax for its tea.")
-    assert reply.reply == "Me too! They say McZorblax is lovely."
-    old = reply.prototype["context"].split()[2].lower()
-    assert (reply.inserted, reply.deleted) == ({"mczorblax": 1.0}, {old: 1.0})
-    responder.answerers["edit-plus"].plus.plan = replace(Plan(), edited=0)
-    assert "Zorblax" not in responder.reply("I love McZorblax for its tea.").reply
+def test_no_skeleton_holds_any_customers_detail(desk):
+    skeletons = desk.answerers[PLUS].plus.skeletons
+    every = {each for ticket in TICKETS for each in ticket.details}
+    texts = [skeletons.get(number).filled() for number in range(len(skeletons))]
+    texts += map(skeletons.context, range(len(skeletons.pairs)))
+    found = re.findall(rf"(?i)(?<!\w)(?:{'|'.join(map(re.escape, every))})(?!\w)", " ".join(texts))
+    assert found == []
 
 
-def test_a_blocked_name_is_not_copied(parts):
-    (blocked := Phrases()).add_phrase("zorblax")
-    responder = ml.Responder(parts, Manifest(DecodingSettings()), withheld=blocked)
-    replies = responder.suggest("I love Zorblax for its tea.", 20)
-    assert not any("zorblax" in reply.reply.lower() or reply.fallback for reply in replies)
-
-
-def test_a_masked_response_is_never_offered(responder):
-    replies = responder.suggest(MASKED[0], 500)
-    assert len(replies) > 10
-    assert not any("email" in reply.reply for reply in replies)
-
-
-def test_an_opening_goes_only_before_a_prototype_with_none(responder):
-    responder.answerers["edit-plus"].plus.plan = replace(Plan(), checked=False, edited=100)
-    replies = responder.suggest("Tell me more of tea and Oslo, we lost our tea.", 500)
-    opened = [reply for reply in replies if reply.inserted and not reply.deleted]
-    assert opened
-    for reply in opened:
-        assert reply.prototype["response"].startswith("What about")
-        assert reply.reply.lower().endswith(" " + reply.prototype["response"].lower())
-
-
-def test_the_joiner_passes_what_follows_and_not_a_second_opening(responder):
-    joiner, encode = (
-        responder.answerers["edit-plus"].plus.editing.joiner,
-        responder.answerers["edit-plus"].plus.encode,
-    )
-    openings = ["oh dear ,", "me too !"]
-    rests = ["ask the police .", "they say oslo is lovely .", *openings]
-    ids = encode(openings, rests)
-    cosines = joiner.encode(ids[0], "context") @ joiner.encode(ids[1], "response").T
-    assert cosines.argmax(1).tolist() == [0, 1]
-    assert not joiner.passes(*ids)[:, 2:].any()
-
-
-def test_a_joiner_passes_nothing_until_its_bar_is_set_and_then_half():
-    torch.manual_seed(0)
-    joiner, joins = (
-        Joiner(50, ModelSettings(8, 8)).eval(),
-        Pairs(*torch.randint(4, 50, (2, 100, 5))),
-    )
-    assert not joiner.passes(*joins).any()
-    joiner.set_bar(joins)
-    assert joiner.passes(*joins).diagonal().sum() == 50
-
-
-def test_the_history_gives_the_topic(responder):
-    def on_topic(histories):
-        answers = responder.answer(["Is there any in Lima?"] * len(THINGS), histories=histories)
-        return np.mean([t in reply.reply for t, (reply,) in zip(THINGS, answers, strict=True)])
-
-    assert on_topic(None) < 0.1
-    assert on_topic([["", f"Tell me more of {thing}."] for thing in THINGS]) > 0.5
-    with pytest.raises(TypeError, match="list of turns"):
-        responder.reply("Tell me more.", history="kites")
-
-
-def test_it_abstains_under_the_least_confidence(responder):
-    sure = responder.reply(PAIRS[0][0])
-    assert responder.reply(PAIRS[0][0], min_confidence=sure.confidence) == sure
-    unsure = responder.reply(PAIRS[0][0], min_confidence=sure.confidence + 1e-6)
-    assert (unsure.abstained, unsure.reply, unsure.prototype) == (True, "", None)
-    assert unsure.confidence == sure.confidence
-    assert responder.reply("xyzzy", min_confidence=0.01).abstained
-
-
-@pytest.mark.parametrize("least", [-0.1, 1.5, float("nan")])
-def test_a_least_confidence_must_be_a_chance(responder, least):
-    with pytest.raises(ml.UserError, match="from 0 to 1"):
-        responder.reply("hi", min_confidence=least)
-
-
-def test_a_system_with_no_confidence_refuses_to_abstain(responder):
-    assert responder.reply("tea", "retrieval-default").confidence is None
-    with pytest.raises(ml.UserError, match="no confidence"):
-        responder.reply("tea", "retrieval-default", min_confidence=0.5)
-
-
-def test_new_prototypes_get_vectors_and_answer_with_the_old_weights(parts, tmp_path):
-    old = shutil.copytree(parts["selector"].parent, tmp_path / "old")
-    write_manifest(old, DecodingSettings(), TOKENIZER)
-    new = "Any quokkas in Oslo?", "Quokkas fill the park."
-    corpus = corpus_of(tmp_path, [*PAIRS[80:], MASKED, new])
-    pairs = corpus.read([*PAIR_COLUMNS, "split"], "train")
-    pq.write_table(pairs.take(np.arange(len(pairs))[:20:-1]), corpus.path)  # every row moves
-    build_prototypes(corpus, RetrievalSettings(), tmp_path / "prototypes")
-    derive_model_folder(tmp_path / "new", old, {"prototypes": tmp_path / "prototypes"})
-    derived = read_model_folder(tmp_path / "new")[0]
-    build_vectors(derived, tmp_path / "afresh")
-    reused, afresh = (Vectors(f).vectors for f in (derived["vector_index"], tmp_path / "afresh"))
-    assert np.abs(reused.astype(int) - afresh).max() <= 1
-    responder = ml.Responder(derived, Manifest(DecodingSettings()))
-    assert responder.reply("any quokkas").reply == new[1]
-
-
-@given(st.integers(0, 2**32 - 1), st.integers(1, 600))
-def test_the_vector_search_is_exact(parts, seed, k):
-    vectors = Vectors(parts["vector_index"])
-    query = np.random.default_rng(seed).integers(-127, 128, 32)
-    products = vectors.vectors @ query
-    found = vectors.nearest(torch.tensor(query / (127 / 6 * 32**0.5)), k)
-    assert products[found].tolist() == sorted(products[products > 0], reverse=True)[:k]
-
-
-def test_a_calibration_recovers_the_chances():
-    rng = np.random.default_rng(0)
-    evidence = rng.normal([5, 0], [2, 0.1], (20_000, 2))
-    chances = 1 / (1 + np.exp(3 - 0.5 * evidence[:, 0] + 4 * evidence[:, 1]))
-    calibration = Calibration.fit(evidence, rng.random(len(chances)) < chances)
-    assert [*map(calibration, evidence[:50])] == pytest.approx(chances[:50], abs=0.02)
-
-
-@pytest.mark.parametrize("good", [True, False])
-def test_a_few_one_sided_replies_make_no_certainty(good):
-    assert 0.1 < Calibration.fit(np.ones((3, 2)), np.full(3, good))([1, 1]) < 0.9
+def test_standing_facts_line_breaks_and_spelling_stay_as_written(desk):
+    assert FACTS["hours"] in desk.reply("what time do you close?").reply
+    said = [each.reply for each in desk.suggest("I forgot my password", 3)]
+    assert any("\n" in each and "{link}" in each for each in said)
 
 
 @pytest.mark.parametrize(
-    ("response", "openings", "brief"),
+    ("turns", "number"),
     [
-        ("yes , i have . you ?", ["yes ,", "yes , i have ."], True),
-        ("it was a fine film . you ?", ["it was a fine film ."], False),
-        ("have you seen it ? i have .", [], False),
-        ("one two three four five six seven eight nine .", [], False),
-        ("好 的 。 谢谢", ["好 的 。"], True),
-        ("well ... maybe", [], False),
-        ("", [], False),
+        (["it's 771204"], "771204"),
+        (["771204, sorry, I meant 771240"], "771240"),
+        (["It's 771240, not 771204."], "771240"),
+        (["not 771204 but 771240"], "771240"),
+        (
+            ["771204", "I can't find order 771204. Could you check the number?", "Oops, 771240"],
+            "771240",
+        ),
     ],
 )
-def test_openings(response, openings, brief):
-    assert (openings_of(response), opens_briefly(response)) == (openings, brief)
+def test_a_slot_gets_the_customers_latest_value(desk, turns, number):
+    *history, message = ASKS_FOR_NUMBER + turns
+    reply = desk.reply(message, history=history)
+    assert re.findall(r"\d{6}", reply.reply) == [number]
+    assert "{order_number}" in reply.prototype["response"]
+    assert number in reply.inserted
+    assert "{order_number}" in reply.deleted
 
 
-NAMES = Names(
-    Vocabulary(
-        [
-            *SPECIALS,
-            *[
-                "i",
-                "love",
-                "hate",
-                "in",
-                "at",
-                "for",
-                "is",
-                ",",
-                ".",
-                "a",
-                "table",
-                "cats",
-                "new",
-                "york",
-                "paris",
-                "2",
-            ],
-        ]
-    ),
-    {"i", "new", "york", "paris"},
-)
+def test_a_value_of_another_kind_is_not_used_and_a_fact_is(desk):
+    asked = {"text": "it's 771204, from 12 Mill Road, on Friday", "history": ASKS_FOR_NUMBER}
+    reply = next(each for each in desk.suggest(top=5, **asked) if "amount" in each.blanks)
+    assert "{amount}" in reply.reply
+    assert reply.source == "past"
+    for facts in {"amount": "£7.50"}, {"Amount": "£7.50", "unused": 1}:
+        filled = next(e for e in desk.suggest(top=5, facts=facts, **asked) if "£7.50" in e.reply)
+        assert "amount" not in filled.blanks
 
 
-@pytest.mark.parametrize(
-    ("message", "context", "response", "renamed"),
-    [
-        ("i love new york", "i love paris .", "paris is paris", "new york is new york"),
-        ("a table for 5 in oslo", "a table for 2 in paris", "2 at paris", "5 at oslo"),
-        ("i love cats", "i love paris", "paris is", "paris is"),  # no name in the message
-        ("i hate oslo", "i love paris", "paris is", "paris is"),  # it stands elsewhere
-        ("i love 5", "i love paris", "paris is", "paris is"),  # a number is no name's like
-        ("i love oslo , paris", "i love paris", "paris is", "paris is"),  # it is still meant
-        ("i love oslo", "i love york", "new york is", "new york is"),  # half of a name
-        ("i love oslo", "i love paris", "paris , oslo", "paris , oslo"),  # it is said already
-    ],
-)
-def test_renaming(message, context, response, renamed):
-    assert NAMES.renamed(message, Prototype("", "", "", context, response, 0)) == renamed
+def test_a_fact_comes_before_the_conversation_but_not_before_a_correction(desk):
+    given = {"history": ASKS_FOR_NUMBER, "facts": {"Order ID": 550011}}
+    assert "550011" in desk.reply("771204", **given).reply
+    assert "771240" in desk.reply("771204, sorry, I meant 771240", **given).reply
 
 
-@given(*[st.lists(st.sampled_from([*NAMES.vocabulary.tokens[4:], "oslo"])).map(" ".join)] * 3)
-def test_renaming_says_only_what_the_message_or_the_prototype_did(message, context, response):
-    renamed = NAMES.renamed(message, Prototype("", "", "", context, response, 0))
-    assert {*renamed.split()} <= {*message.split(), *response.split()}
-    assert NAMES.renamed(context, Prototype("", "", "", context, response, 0)) == response
+def test_a_change_of_subject_wins_over_the_history(desk):
+    history = [text for _, text in next(t for t in NEW if "refund" in str(t.turns)).turns[:4]]
+    assert FACTS["hours"] in desk.reply("And what are your opening hours?", history=history).reply
+
+
+@pytest.mark.parametrize("history", [[], ASKS_FOR_NUMBER])
+def test_what_is_off_topic_has_a_low_confidence_whatever_the_history(desk, history):
+    for text in "I have chest pain and my left arm is numb", "who won the world cup?":
+        assert desk.reply(text, history=history).confidence < 0.1
+        assert desk.reply(text, history=history, min_confidence=0.2).abstained
+    assert desk.reply("What are your opening hours?").confidence > 0.4
+
+
+def test_suggestions_differ_by_more_than_a_greeting(desk):
+    said = [each.reply for each in desk.suggest("What are your opening hours?", 3)]
+    assert len(said) == 3
+    assert sum(FACTS["hours"] in each for each in said) < 3
+
+
+@given(st.text(max_size=40), st.lists(st.text(max_size=20), max_size=3))
+def test_any_text_is_answered_and_each_blank_is_named(desk, text, history):
+    reply = desk.reply(text, history=history)
+    assert 0 <= reply.confidence <= 1
+    assert reply.blanks == [*dict.fromkeys(re.findall(r"\{(\w+)\}", reply.reply))]
+
+
+def test_a_few_pairs_answer_from_the_encoder_alone(tmp_path):
+    pairs = [
+        ("Where is my order 4410?", "Order 4410 is on its way."),
+        ("How do I change my password?", "Choose the link under the login form."),
+        ("Do you sell gift cards?", "We do not, sorry."),
+    ]
+    small = ml.Responder.load(build(tmp_path, [[pair] for pair in pairs], replies=NO_NAMES))
+    assert small.reply("can i buy a voucher as a present").reply == pairs[2][1]
+    assert small.reply("any news of order 9921?").reply == "Order 9921 is on its way."
+    unknown = small.reply("where is my order? I waited 3 days")
+    assert (unknown.reply, unknown.blanks) == (
+        "Order {order_number} is on its way.",
+        ["order_number"],
+    )
+
+
+def test_details_can_be_kept_but_a_mask_is_always_a_blank(tmp_path):
+    pairs = [
+        ("Who is in that film?", "Ida Moreno, in 1999."),
+        ("Who do I write to?", "To <email>."),
+    ]
+    kept = ml.Responder.load(build(tmp_path, [[p] for p in pairs], replies=RepliesSettings("keep")))
+    assert [kept.reply(asked).reply for asked, _ in pairs] == [pairs[0][1], "To {email}."]
+
+
+def test_a_refresh_brings_a_new_topic_with_no_training(model, desk, tmp_path):
+    new = "Do you offer gift wrapping?", "Yes, tick the wrapping box in your basket."
+    talks = [*map(pairs_of, PAST[:200]), [new]]
+    build(tmp_path, talks, replies=NO_NAMES, names=["skeletons"])
+    derive_model_folder(tmp_path / "new", model, {"skeletons": tmp_path / "skeletons"})
+    asked = "can you gift wrap it for me?"
+    assert desk.reply(asked).reply != new[1]
+    refreshed = ml.Responder.load(tmp_path / "new")
+    assert refreshed.reply(asked).reply == new[1]
+    assert FACTS["hours"] in refreshed.reply("what time do you close?").reply
+
+
+def test_what_is_withheld_later_is_not_shown_and_leaves_a_copy(model, desk, tmp_path):
+    (withheld := Phrases()).add_phrase("password")
+    assert "password" in desk.reply("I forgot my password").reply
+    derive_model_folder(tmp_path / "new", model, {}, withheld)
+    assert "password" not in str(held_pairs(tmp_path / "new").to_pylist()).lower()
+    for each in ml.Responder.load(model, withheld=withheld), ml.Responder.load(tmp_path / "new"):
+        assert "password" not in str([r.to_dict() for r in each.suggest("I forgot my password", 5)])
+
+
+def test_a_calibration_finds_the_true_chances():
+    rng, true = np.random.default_rng(0), np.array([1.2, 0.5, 0.0, -1.0])
+    evidence = np.column_stack([rng.standard_normal((20_000, 3)), np.ones(20_000)])
+    good = rng.random(20_000) < 1 / (1 + np.exp(-evidence @ true))
+    assert Calibration.fit(evidence, good).weights == pytest.approx(true, abs=0.07)
