@@ -13,7 +13,7 @@ from ml.plus.skeletons import Skeletons
 from ml.settings import RepliesSettings
 from ml.text.phrases import Phrases
 
-PEOPLE = "Orla Tariq Ingrid Mateo Yuki Kwame Freya Dmitri".split()
+PEOPLE = ["Orla", "Tariq", "Ingrid", "Mateo", "Yuki", "Kwame", "Freya", "Dmitri"]
 
 
 @pytest.fixture
@@ -98,7 +98,7 @@ def test_a_fact_needs_many_customers(blanked):
 
 
 def test_a_help_page_stays_in_sentences_that_never_repeat_and_a_reset_link_does_not(blanked):
-    verbs = "Read See Open Check Visit Try".split()
+    verbs = ["Read", "See", "Open", "Check", "Visit", "Try"]
     text = "{} https://example.com/help/returns or this {}"
     talks = [
         [("How do you do that?", text.format(v, f"https://example.com/r/{v.lower()}1"))]
@@ -108,7 +108,7 @@ def test_a_help_page_stays_in_sentences_that_never_repeat_and_a_reset_link_does_
 
 
 def test_the_customers_own_words_make_a_slot_in_small_letters(blanked):
-    things = "kettle lamp blanket teapot".split()
+    things = ["kettle", "lamp", "blanket", "teapot"]
     talks = [[(f"my {each} broke", f"sorry, we will replace your {each} today")] for each in things]
     assert {*blanked(talks)} == {"sorry, we will replace your {item} today"}
 
