@@ -24,6 +24,7 @@ def main(file: str, *counts: str) -> None:
     with TemporaryDirectory() as folder:
         for count in map(int, counts or (1, 100, 5000)):
             home, size = Home.create(Path(folder, str(count)), "tiny"), PAIRS // count
+            home.override({"replies.details": "keep"})  # or reading for names would take the time
             for day in range(count):
                 text = "".join([header, *lines[day * size : (day + 1) * size]])
                 (home.crawl / f"day-{day:05}.tsv").write_text(text, "utf-8")

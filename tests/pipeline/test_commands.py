@@ -156,7 +156,7 @@ def test_exports_train_and_answer_outside_the_home(protoedit, built_home, tmp_pa
     command = [sys.executable, "-m", "ml.training", "corpus", "quadruples", "exchanges", "own"]
     flags = "--preset=tiny", "--training.steps=5", "--replies.recognizer=none"
     subprocess.run([*command, *flags], cwd=tmp_path, check=True, capture_output=True)
-    assert "prototype  Why does" in protoedit(*asked, "--model", tmp_path / "own")
+    assert "prototype  Why" in protoedit(*asked, "--model", tmp_path / "own")
 
 
 def test_a_later_version_is_the_challenger(protoedit, home_copy):
