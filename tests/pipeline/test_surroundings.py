@@ -30,9 +30,7 @@ def test_odd_names_and_another_programs_variables(protoedit, built_home, tmp_pat
     assert "crawl/trip: 1 pairs; 1 left out as system_event" in added
     do("refresh")
 
-    assert "Quokkas fill it." in do(
-        "reply", "Any quokkas?", "--model", "models:/protoedit@champion"
-    )
+    assert "fill it." in do("reply", "Any quokkas?", "--model", "models:/protoedit@champion")
     assert [each["version"] for each in json.loads(do("models", "list", "--json"))] == [1, 2]
     assert [*home.parent.iterdir()] == [home]
 

@@ -92,7 +92,7 @@ def test_the_day(protoedit, server, home_copy, tmp_path):
             made_up.write_tsv(home_copy / "crawl/monday.tsv", NEW)
             do("refresh")
             eventually(lambda: ask()["reply"].startswith("Quokkas fill"))
-            assert "Quokkas fill" in do("reply", "Any quokkas in room 3?")
+            assert "fill room 3" in do("reply", "Any quokkas in room 3?")
             status = json.loads(do("status", "--json"))
             assert {status[name]["why"] for name in ("editor", "responder")} == {
                 "trained on older data"
