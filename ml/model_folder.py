@@ -41,7 +41,9 @@ def stored_withheld(parts: Mapping[str, Path], manifest: Manifest) -> Phrases:
     """What a model keeps out by itself. Its parts with text were built with the same lists."""
     if "skeletons" in parts:
         return Phrases.from_json((parts["skeletons"] / skeletons.WITHHELD).read_bytes())
-    return prototypes.stored_withheld(parts["prototypes"], manifest.indexed)
+    if "prototypes" in parts:
+        return prototypes.stored_withheld(parts["prototypes"], manifest.indexed)
+    return Phrases()
 
 
 def withholds(folder: Path, phrases: Phrases) -> bool:
@@ -78,8 +80,10 @@ def derive_model_folder(
             parts["skeletons"] = own["skeletons"]
     settings = MethodSettings(training=TrainingSettings(device="cpu"))
     for name in [name for name in parts if PARTS[name].follows_prototypes]:
-        PartBuild(name, own[name], parts, settings, earlier=before).run()
-        parts[name] = own[name]
+        del parts[name]
+        if parts.keys() >= {*PARTS[name].inputs}:  # else it goes with one that is left out
+            PartBuild(name, own[name], parts, settings, earlier=before).run()
+            parts[name] = own[name]
     folder.mkdir(parents=True, exist_ok=True)
     pq.write_table(pa.table({"pair_id": trained_pair_ids(original)}), folder / _TRAINED_ON)
     lacking = {n: why for n, why in {**manifest.left_out, **left_out}.items() if n not in parts}

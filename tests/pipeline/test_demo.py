@@ -1,11 +1,14 @@
 import pyarrow.parquet as pq
 
-from pipeline.cli.demo import FILE, MESSAGES
+from pipeline.cli.demo import FILE, MESSAGES, _write_corpus
 
 
 def test_the_demo_on_the_tiny_preset(protoedit, tmp_path):
-    shown = protoedit("demo", "--home", tmp_path, "--preset", "tiny", "--set", "corpus.max_words=3")
-    assert pq.read_metadata(tmp_path / "crawl" / FILE).num_rows == 131_569
+    whole, home = pq.read_table(_write_corpus(tmp_path / FILE)), tmp_path / "home"
+    assert len(whole) == 131_569
+    (home / "crawl").mkdir(parents=True)
+    pq.write_table(whole[:1500], home / "crawl" / FILE)  # all of it would take long to encode
+    shown = protoedit("demo", "--home", home, "--preset", "tiny")
     assert all(text in shown for text in (*MESSAGES, "edit-n-rerank", "control-echo", "prototype"))
     assert "sentence encoder: none" in shown
-    assert protoedit("demo", "--home", tmp_path) == shown
+    assert protoedit("demo", "--home", home) == shown
