@@ -53,6 +53,7 @@ _SHAPES = {
     rf"(?<![.:;!?*_])|{_HOST}(?-i:com|org|net|io|co\.uk)(?!\.?[\w@])",
     "mask": ANY_MASK,
     "email": r"[a-z0-9][a-z0-9._%+-]{0,63}@[a-z0-9-]+(?:\.[a-z0-9-]+)+",
+    NAME: r"(?-i:(?:[A-Z]\.){2,3})",
     PLACE: r"\d{1,3}(?:st|nd|rd|th) (?:street|st|avenue|ave)",
     DATE: rf"(?:{_WEEKDAY},? )?(?:{_MONTH}\.? (?:the )?{_DAY}(?![:.]\d){_YEAR}"
     rf"|{_DAY} (?:of )?(?:{_MONTH}{_YEAR}|(?:this|next) month))|{_WEEKDAY}"

@@ -41,7 +41,7 @@ class PlusAnswerer:
                 _shares(changes["inserted"]),
                 _shares(changes["deleted"]),
                 self.confidence(edit),
-                edit.blanks,
+                tuple(slot.name for slot in edit.blanks),
             )
 
 

@@ -19,11 +19,9 @@ def build(part: PartBuild) -> Facts:
     asked = zip(held_out.histories(), held_out.contexts, held_out.responses, strict=True)
     for history, message, sent in asked:
         if edit := next(plus.edits([*history, message]), None):
-            cosine = (plus.choose.encode([sent])[0] @ edit.vector - encoder.floor) / (
-                1 - encoder.floor
-            )
+            likeness = encoder.likeness(plus.choose.encode([sent])[0] @ edit.vector)
             evidence.append(evidence_of(edit))
-            good.append(cosine >= SAME or wording(edit.text) == wording(sent))
+            good.append(likeness >= SAME or wording(edit.text) == wording(sent))
         progress.advance(1)
     fitted = Calibration.fit(np.array(evidence), np.array(good)) if good else Calibration()
     fitted.save(part.folder)

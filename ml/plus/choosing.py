@@ -13,10 +13,10 @@ from ml.plus.vectors import Vectors
 from ml.pretrained.encoder import Encoder
 
 _NEIGHBOURS, _SHORTLIST = 400, 40
-_TURN_WEIGHTS = np.array([1, 0.3, 0.15], np.float32)  # from the message back
+_HISTORY_WEIGHTS = np.array([0.3, 0.15], np.float32)  # of the last turns, beside the message
 _REPLY_WEIGHT, _WARMTH = 0.1, 0.04
 _HALF_TRUSTED = 500  # exchanges, at which the selector counts for as much as the neighbours
-_MOST_TRUSTED = 0.9
+_NEARNESS = 3  # nats, for a reply that answered this very message
 _NEWS = 0.05  # how much nearer a new message must be than any that the selector knows
 _CACHED = 2**12  # turns
 
@@ -29,7 +29,6 @@ class Shortlist:
     chances: np.ndarray
     vectors: np.ndarray
     likeness: np.ndarray  # of every past message to this one: 0 if unrelated, 1 if the same
-    familiarity: float  # the highest of those
 
 
 def _softmax(scores: np.ndarray) -> np.ndarray:
@@ -51,50 +50,52 @@ class Chooser:
             Selector.load(folders["selector"]),
         )
         self._hashed, self._encoded = lru_cache(_CACHED)(hashed), dict[str, np.ndarray]()
-        self.turns = self._turns()
+        self.turns, self.examples = self._turns(), skeletons.table["row"].to_numpy()
         if self.selector:
             keys, known = self.selector.keys.numpy(), self.selector.known.numpy()
             _, self.common, self.own = np.intersect1d(skeletons.keys, keys, True, True)
             self.prior = np.log(skeletons.counts, dtype=np.float32)
             self.is_new = ~np.isin(skeletons.pairs["key"].to_numpy(), known)
-            self.trust = min(len(known) / (len(known) + _HALF_TRUSTED), _MOST_TRUSTED)
+            self.trust = len(known) / (len(known) + _HALF_TRUSTED)
 
     def __call__(self, turns: Sequence[str]) -> Shortlist:
-        last, vectors = self.encode(turns[: -LAST - 1 : -1]), self.vectors
-        queries = [last[0]]
-        if self.selector:
-            query, rare, own = self.selector.predict([*map(self._hashed, turns[-MAX_TURNS:])], last)
-            queries.append(query)
-        products, floor = vectors.products(np.array(queries)), self.encoder.floor
-        likeness = (products[0][vectors.of_contexts] - floor) / (1 - floor)
-        chances = self._votes(last, likeness, products[0])
-        if self.selector:
-            logits = products[1][vectors.of_skeletons]
-            common = logits[self.common] + own[self.own]
-            logits += rare + self.prior
-            logits[self.common] = common
+        last, vectors, selector = self.encode(turns[: -LAST - 1 : -1]), self.vectors, self.selector
+        predicted = (
+            selector.predict([*map(self._hashed, turns[-MAX_TURNS:])], last) if selector else []
+        )
+        products = vectors.products(np.array([last[0], *predicted[:1]]))
+        likeness = self.encoder.likeness(products[0][vectors.of_contexts])
+        neighbours = _best(likeness, _NEIGHBOURS)
+        chances = self._votes(last, neighbours, likeness, products[0])
+        if predicted:
+            fits, (_, rare, own) = products[1][vectors.of_skeletons], predicted
+            logits = fits + rare + self.prior
+            logits[self.common] = fits[self.common] + own[self.own]
+            # The selector knows a rare reply by its vector alone, and not by what it answered.
+            nearest = likeness[self.examples]
+            np.maximum.at(nearest, self.skeletons.of_rows[neighbours], likeness[neighbours])
             trust = self.trust * (1 - self._novelty(likeness))
-            chances = trust * _softmax(logits) + (1 - trust) * chances
+            chances = trust * _softmax(logits + _NEARNESS * nearest) + (1 - trust) * chances
         best = _best(chances, _SHORTLIST)
         best = best[chances[best] > 0]
-        return Shortlist(
-            best,
-            chances[best],
-            vectors.take(vectors.of_skeletons[best]),
-            likeness,
-            float(likeness.max()),
-        )
+        return Shortlist(best, chances[best], vectors.take(vectors.of_skeletons[best]), likeness)
 
-    def _votes(self, last: np.ndarray, likeness: np.ndarray, products: np.ndarray) -> np.ndarray:
-        """The message finds the neighbours. The turns before it only decide among them."""
-        rows, floor = _best(likeness, _NEIGHBOURS), self.encoder.floor
-        earlier, answers = self.turns[rows], self.skeletons.of_rows[rows]
-        cosines = np.einsum("ntw,tw->nt", self.vectors.take(earlier), last[1:])
-        # A history is like none only if it is empty too.
-        has_turns = last[1:].any(1)
-        cosines = np.where(earlier >= 0, cosines, ~has_turns * 0.5)
-        fit = products[self.vectors.of_skeletons[answers]]
-        scores = likeness[rows] + (cosines @ _TURN_WEIGHTS[1:] + _REPLY_WEIGHT * fit) / (1 - floor)
+    def _votes(
+        self, last: np.ndarray, rows: np.ndarray, likeness: np.ndarray, products: np.ndarray
+    ) -> np.ndarray:
+        """The message has found the neighbours. The turns before it only decide among them."""
+        earlier, answers, scaled = (
+            self.turns[rows],
+            self.skeletons.of_rows[rows],
+            self.encoder.likeness,
+        )
+        alike = scaled(np.einsum("ntw,tw->nt", self.vectors.take(earlier), last[1:]))
+        ours, theirs = last[1:].any(1), earlier >= 0
+        alike = np.where(
+            ours & theirs, alike, (ours == theirs) / 2
+        )  # no turn is a little like none
+        fit = scaled(products[self.vectors.of_skeletons[answers]])
+        scores = likeness[rows] + alike @ _HISTORY_WEIGHTS + _REPLY_WEIGHT * fit
         return np.bincount(answers, _softmax(scores / _WARMTH), len(self.skeletons))
 
     def _novelty(self, likeness: np.ndarray) -> float:

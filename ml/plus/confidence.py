@@ -19,13 +19,15 @@ def _logistic(logits: np.ndarray) -> np.ndarray:
 
 
 def evidence_of(edit: Edit) -> list[float]:
-    support = np.clip(edit.support, 1e-4, 0.99)
-    return [np.log(support / (1 - support)), edit.likeness - 1, edit.familiarity - 1, 1]
+    support, likeness, familiarity = edit.evidence
+    support = np.clip(support, 1e-4, 0.99)
+    return [np.log(support / (1 - support)), likeness - 1, familiarity - 1, 1]
 
 
-def on_topic(edit: Edit) -> float:
-    """Held-out conversations are all on topic, so they cannot teach this."""
-    return float(np.clip((edit.likeness - _OFF_TOPIC) / (_ON_TOPIC - _OFF_TOPIC), 0, 1))
+def _discount(edit: Edit) -> float:
+    """For what validation cannot teach: its messages are all on topic, and a hit ignores blanks."""
+    on_topic = np.clip((edit.evidence.likeness - _OFF_TOPIC) / (_ON_TOPIC - _OFF_TOPIC), 0, 1)
+    return float(on_topic * (1 - max((slot.echoed for slot in edit.blanks), default=0) / 2))
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,7 @@ class Calibration:
         return cls(tuple(weights.tolist()))
 
     def __call__(self, edit: Edit) -> float:
-        return float(_logistic(np.dot(self.weights, evidence_of(edit)))) * on_topic(edit)
+        return float(_logistic(np.dot(self.weights, evidence_of(edit)))) * _discount(edit)
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_text(json.dumps(vars(self)))

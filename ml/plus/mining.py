@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ml.data.exchanges import EXCHANGES, Exchanges
-from ml.details.finder import plain
+from ml.details.finder import TITLES, plain
 from ml.details.lexicon import COMMON, VERY_COMMON, Lexicon, words_of
 from ml.details.naming import slot_names
 from ml.details.patterns import WORDS, Detail, by_shape
@@ -110,7 +110,10 @@ def build_skeletons(
         "slots": pa.array([[slot._asdict() for slot in own] for own in own_slots], _SLOTS),
     }
     write_table(folder / stored.SKELETONS, pa.table(table))
-    words = _words(lexicon, settings) | {"very_common": survey.very_common, "values": survey.values}
+    words = _words(lexicon, settings) | {
+        "very_common": survey.very_common,
+        "values": survey.values - TITLES,
+    }
     (folder / stored.WORDS).write_text(json.dumps(words, default=sorted, sort_keys=True))
     (folder / stored.WITHHELD).write_text(withheld.to_json())
 

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from ml.details.finder import INTRODUCES, TITLES, Finder, chinese_names, plain
+from ml.details.finder import INTRODUCES, Finder, chinese_names, plain
 from ml.details.lexicon import words_of
-from ml.details.patterns import ID, NUMBER, PERSON, PLACE, WORD, WORDS, Detail
+from ml.details.patterns import ID, NAME, NUMBER, PERSON, PLACE, WORD, WORDS, Detail
 from ml.text.tokens import word_spans
 
 _NEAR, _LONGEST = 40, 2000  # characters: around a value; of a turn that is read
@@ -49,98 +49,93 @@ def family_of(kind: str) -> str:
     return WORD if kind in WORDS else NUMBER if kind == ID else kind
 
 
+@dataclass(frozen=True)
 class Reader:
-    """Of one turn. `values` are those that slots had, such as "red wine"."""
+    """Of one turn."""
 
-    def __init__(self, finder: Finder, values: frozenset[str], common: frozenset[str]) -> None:
-        self.finder, self.values, self.common = finder, values, common
+    finder: Finder
+    values: frozenset[str]  # that slots had, such as "red wine"
+    common: frozenset[str]
 
     def __call__(self, turn: str) -> list[tuple[Offer, bool]]:
         """Each with whether the turn denies it."""
         text, found = turn[-_LONGEST:], []
-        for each in sorted({*self._details(text)}):
-            before, after = text[max(each.start - _NEAR, 0) : each.start], text[each.end :][:_NEAR]
-            left, right = ["^", "^", *words_of(before)], [*words_of(after), "$"]
-            kind = (
-                PERSON
-                if each.kind in WORDS and INTRODUCES.search(before) and each.kind != WORD
-                else each.kind
-            )
-            cues = left[-2], left[-1], right[0]
-            corrects = bool(_CORRECTS.search(text[: each.end + _NEAR]))
-            offer = Offer(
-                each.of(text),
-                kind,
-                0,
-                cues,
-                frozenset([*words_of(_EARLIER.sub("", before))[-4:], right[0]]),
-                corrects,
-            )
+        for start, end, kind in sorted({*self._details(text)}):
+            before, after = text[max(start - _NEAR, 0) : start], text[end : end + _NEAR]
+            (*_, far, left), (right, *_) = ["^", "^", *words_of(before)], [*words_of(after), "$"]
+            near = frozenset([*words_of(_EARLIER.sub("", before))[-4:], right])
+            kind = PERSON if kind in (NAME, PLACE) and INTRODUCES.search(before) else kind
+            corrects = bool(_CORRECTS.search(text[: end + _NEAR]))
+            offer = Offer(text[start:end], kind, 0, (far, left, right), near, corrects)
             found.append((offer, bool(_DENIED.search(before))))
         return found
 
-    def _details(self, text: str) -> Iterator[Detail]:
+    def _details(self, text: str) -> list[Detail]:
         named = [Detail(*found.span(1), PERSON) for found in _NAMED.finditer(text)]
-        named += [
-            Detail(*found.span(), PERSON)
-            for found in _SIGNED.finditer(text)
-            if self._is_rare(found[0])
+        signed = (found for found in _SIGNED.finditer(text) if self._is_signature(found[0]))
+        named += [Detail(*found.span(), PERSON) for found in signed]
+        details = [
+            each._replace(kind=WORD) if self._may_be_mistyped(each.of(text), each.kind) else each
+            for each in self.finder(text, [*chinese_names(text), *named])
         ]
-        details = self.finder(text, [*chinese_names(text), *named])
-        unsure = self._is_unsure
-        yield from (
-            each._replace(kind=WORD) if unsure(each.of(text), each.kind) else each
-            for each in details
-        )
-        for first, second in pairwise(details):
-            if text[first.end : second.start] == " and " and second.kind in WORDS:
-                yield Detail(first.start, second.end, PLACE)
-        spans, taken = word_spans(text), {at for d in details for at in range(d.start, d.end)}
+        for value in self._values(text):
+            touched = [
+                each for each in details if each.start < value.end and value.start < each.end
+            ]
+            if all(_is_part(each, value) for each in touched):
+                kind = touched[0].kind if touched else WORD
+                details = sorted([*{*details} - {*touched}, value._replace(kind=kind)])
+        corners = [
+            Detail(first.start, second.end, PLACE)
+            for first, second in pairwise(details)
+            if text[first.end : second.start] == " and " and second.kind in WORDS
+        ]
+        return details + corners
+
+    def _values(self, text: str) -> Iterator[Detail]:
+        """The longest first. All of a short answer may be one."""
+        spans = word_spans(text)
         for size in range(_SHORT, 0, -1):
             for (start, _), (_, end) in zip(spans, spans[size - 1 :], strict=False):
-                is_value = plain(text[start:end]) in self.values or size == len(spans)
-                if (
-                    is_value
-                    and start not in taken
-                    and end - 1 not in taken
-                    and plain(text[start:end]) not in TITLES
-                ):
-                    taken.update(range(start, end))
+                is_plain_answer = size == len(spans) and not self.finder(text)
+                if plain(text[start:end]) in self.values or is_plain_answer:
                     yield Detail(start, end, WORD)
 
-    def _is_rare(self, line: str) -> bool:
-        words = words_of(line)
-        unknown = any(word not in self.finder.ordinary for word in words)
+    def _is_signature(self, line: str) -> bool:
+        first, *others = words_of(line)
+        is_name = first not in self.common or first in self.finder.names
         return (
-            len(words) > 1
-            and unknown
-            and (words[0] not in self.common or words[0] in self.finder.names)
+            bool(others)
+            and is_name
+            and not all(w in self.finder.ordinary for w in (first, *others))
         )
 
-    def _is_unsure(self, value: str, kind: str) -> bool:
-        """An unknown word in small letters may only be mistyped."""
-        return kind == "name" and value.islower() and words_of(value)[0] not in self.finder.names
+    def _may_be_mistyped(self, value: str, kind: str) -> bool:
+        return kind == NAME and value.islower() and words_of(value)[0] not in self.finder.names
+
+
+def _is_part(detail: Detail, value: Detail) -> bool:
+    inside = value.start <= detail.start and detail.end <= value.end
+    return inside and detail[:2] != value[:2] and detail.kind in WORDS
 
 
 def offers_of(turns: Sequence[str], read: Sequence[list[tuple[Offer, bool]]]) -> list[Offer]:
     """Oldest first. A correction takes the place of what it corrects, and stands where that did."""
     offers: list[Offer] = []
     for place, own in enumerate(read):
-        back = len(turns) - 1 - place
-        asked = words_of(turns[place - 1][-2 * _NEAR :]) if place and own and not back % 2 else []
-        denied = {plain(offer.value) for offer, is_denied in own if is_denied and not back % 2}
+        if (back := len(turns) - 1 - place) % 2:
+            offers += [replace(offer, turn=back, corrects=False) for offer, _ in own]
+            continue
+        asked = words_of(turns[place - 1][-2 * _NEAR :]) if place and own else []
+        denied = {plain(offer.value) for offer, is_denied in own if is_denied}
         wrong = [each for each in offers if plain(each.value) in denied]
         offers = [each for each in offers if each not in wrong]
         for offer in (each for each, _ in own if plain(each.value) not in denied):
             offer = replace(offer, turn=back, near=offer.near.union(asked))
-            rivals = wrong or (offers if offer.corrects and not back % 2 else [])
-            if old := _corrected(offer, rivals):
+            if old := _corrected(offer, wrong or (offers if offer.corrects else [])):
                 offers = [each for each in offers if plain(each.value) != plain(old.value)]
-                near, kind = offer.near | old.near, old.kind if offer.kind in WORDS else offer.kind
-                offer = replace(offer, kind=kind, cues=old.cues, near=near, corrects=True)
-            else:
-                offer = replace(offer, corrects=False)
-            offers.append(offer)
+                offer = replace(offer, cues=old.cues, near=offer.near | old.near)
+            offers.append(replace(offer, corrects=bool(old)))
     return offers
 
 
@@ -152,8 +147,8 @@ def _corrected(new: Offer, earlier: Sequence[Offer]) -> Offer | None:
         if not old.turn % 2
         and old.kind == new.kind != WORD
         and plain(old.value) != plain(new.value)
-        and (old.turn > new.turn or not old.corrects)
-        and (old.turn > new.turn or old.kind not in WORDS)
+        and (old.turn > new.turn or not (old.corrects or old.kind in WORDS))
+        and {old.cues[1], new.cues[1]} != {"from", "to"}
     ]
     same = [old for old in alike if old.cues[1] == new.cues[1] != "^"]
     return (same or alike)[-1] if alike else None

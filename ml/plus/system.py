@@ -2,56 +2,53 @@
 
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from ml.details.lexicon import words_of
 from ml.details.patterns import WORD
-from ml.plus.choosing import Chooser, Shortlist
+from ml.plus.choosing import Chooser
 from ml.plus.filling import Filler
 from ml.plus.offers import Offer
-from ml.plus.skeletons import Skeleton, Skeletons
+from ml.plus.skeletons import Skeleton, Skeletons, Slot
 from ml.text.phrases import Phrases
 
-SAME = 0.8  # the cosine of two replies that say the same
-_KIN, _DIFFERENT = (
-    0.6,
-    0.85,
-)  # the cosine from which replies support each other; up to which they differ
+# Of two replies' likeness: from which they support each other, say the same, and are one suggestion.
+_KIN, SAME, _DIFFERENT = 0.6, 0.8, 0.85
+_SHARED = 0.6  # of the shorter reply's word pairs, from which two are one suggestion too
+_MISSING, _ODD, _LEFTOVER, _WORDLESS = 1.8, 0.5, 0.7, 3  # costs, in nats
 _EDITED = 12  # skeletons that are filled, and then ranked again
-_MISSING, _ODD, _LEFTOVER, _WORDLESS = 1.2, 0.5, 0.7, 3  # what each costs, in nats
-_SHARED = 0.6  # of the shorter reply's word pairs, up to which two differ
+_RARE = 3  # replies
 _BARE = 0.8  # the likeness of a message that is only a value
 _TRIED = 20  # of a skeleton's exchanges, for one that is not withheld
+
+
+class Evidence(NamedTuple):
+    support: float  # the chance that the reply says this, in these words or others
+    likeness: float  # to this message, of the nearest that got such a reply
+    familiarity: float  # of the nearest of all
 
 
 @dataclass(frozen=True)
 class Edit:
     skeleton: Skeleton
-    row: int  # of the exchange whose message is most like this one
+    row: int  # of its exchange whose message is most like this one
     values: dict[str, str]
     score: float
     vector: np.ndarray
-    support: float  # the chance that the reply says this, in these words or others
-    likeness: float  # to this message, of the nearest that got such a reply
-    familiarity: float  # of any past message to this one
+    evidence: Evidence
 
     @property
     def text(self) -> str:
         return self.skeleton.filled(self.values)
 
     @property
-    def blanks(self) -> tuple[str, ...]:
-        return tuple(
-            dict.fromkeys(s.name for s in self.skeleton.slots if s.name not in self.values)
-        )
-
-
-def _overlap(first: set[tuple[str, str]], second: set[tuple[str, str]]) -> bool:
-    return len(first & second) > _SHARED * min(len(first), len(second))
+    def blanks(self) -> list[Slot]:
+        return [*{s.name: s for s in self.skeleton.slots if s.name not in self.values}.values()]
 
 
 class EditPlus:
@@ -62,74 +59,57 @@ class EditPlus:
 
     def edits(self, turns: Sequence[str], facts: Mapping[str, str] = {}) -> Iterator[Edit]:
         """For the last of the `turns`, best first. No two say the same."""
-        found, floor = self.choose(turns), self.choose.encoder.floor
-        cosines = (found.vectors @ found.vectors.T - floor) / (1 - floor)
+        offers, said = self.filler.offers(turns), {w for turn in turns for w in words_of(turn)}
+        # A name or a number alone is like no other message, and may answer any question.
+        unedited = self._unedited(
+            turns, _BARE * (len(turns) > 1 and self._is_bare(turns[-1], offers))
+        )
+        given: list[Edit] = []
+        while some := [*islice(unedited, _EDITED)]:
+            filled = (replace(e, values=self.filler.fill(e.skeleton, offers, facts)) for e in some)
+            scored = (replace(e, score=e.score - self._cost(e, said)) for e in filled)
+            for edit in sorted(scored, key=lambda edit: -edit.score):
+                if all(self._differ(edit, other) for other in given):
+                    given.append(edit)
+                    yield edit
+
+    def _unedited(self, turns: Sequence[str], least_likeness: float) -> Iterator[Edit]:
+        found, skeletons = self.choose(turns), self.skeletons
+        cosines = self.choose.encoder.likeness(found.vectors @ found.vectors.T)
         # Many wordings of one reply share its chance, and each would lose to a lone rival.
         kinship = ((cosines - _KIN) / (1 - _KIN)).clip(0, 1)
-        scores = 0.5 * np.log(kinship @ found.chances) + 0.5 * np.log(found.chances)
-        supports, order = (cosines >= SAME) @ found.chances, np.argsort(-scores, kind="stable")
-        offers, said = self.filler.offers(turns), {w for turn in turns for w in words_of(turn)}
-        nearest = np.array(
-            [found.likeness[self.skeletons.members(n)].max() for n in found.skeletons]
-        )
-        # A name or a number alone is like no other message, and may answer any question.
-        least = _BARE * self._is_bare(turns[-1], offers) * (len(turns) > 1)
-        likeness = np.where(cosines >= _KIN, nearest, least).max(1).clip(least)
-        given: dict[int, set[tuple[str, str]]] = {}
-        for start in range(0, len(order), _EDITED):
-            made = {
-                at: edit
-                for at in order[start : start + _EDITED]
-                if (
-                    edit := self._edit(
-                        found, at, scores[at], (supports[at], likeness[at]), offers, facts, said
-                    )
-                )
-            }
-            for at in sorted(made, key=lambda at: -made[at].score):
-                phrases = {*pairwise(["^", *words_of(made[at].skeleton.bare)])}
-                if not any(
-                    cosines[at, k] >= _DIFFERENT or _overlap(phrases, given[k]) for k in given
-                ):
-                    given[at] = phrases
-                    yield made[at]
+        scores = (np.log(kinship @ found.chances) + np.log(found.chances)) / 2
+        supports, likeness = (cosines >= SAME) @ found.chances, found.likeness.clip(least_likeness)
+        members = [*map(skeletons.members, found.skeletons)]
+        nearest, familiarity = np.array([likeness[rows].max() for rows in members]), likeness.max()
+        for at in np.argsort(-scores, kind="stable"):
+            rows = members[at][np.argsort(-found.likeness[members[at]], kind="stable")[:_TRIED]]
+            evidence = map(float, (supports[at], nearest[cosines[at] >= _KIN].max(), familiarity))
+            for row in islice(filter(skeletons.allows, rows.tolist()), 1):
+                skeleton, score = skeletons.get(int(found.skeletons[at])), float(scores[at])
+                yield Edit(skeleton, row, {}, score, found.vectors[at], Evidence(*evidence))
 
-    def _edit(
-        self,
-        found: Shortlist,
-        at: int,
-        score: float,
-        evidence: tuple[float, float],
-        offers: Sequence[Offer],
-        facts: Mapping[str, str],
-        said: set[str],
-    ) -> Edit | None:
-        number, skeletons = int(found.skeletons[at]), self.skeletons
-        rows, skeleton = skeletons.members(number), skeletons.get(number)
-        nearest = rows[np.argsort(-found.likeness[rows], kind="stable")[:_TRIED]].tolist()
-        if (row := next(filter(skeletons.allows, nearest), None)) is None:
-            return None
-        values = self.filler.fill(skeleton, offers, facts)
-        # A blank is a bad sign where the customer usually gave the value, or nobody else said this.
-        doubt = 1 / math.sqrt(len(rows))
-        blanks = [slot for slot in skeleton.slots if slot.name not in values]
-        score -= sum(_MISSING * slot.echoed + _ODD * doubt for slot in blanks)
-        score -= _WORDLESS * bool(blanks and not words_of(skeleton.bare))
-        if len(rows) < 3:
-            score -= _LEFTOVER * len(self._leftovers(skeleton, row) - said)
-        support, likeness, familiarity = map(
-            float, (*evidence, max(found.familiarity, evidence[1]))
-        )
-        return Edit(
-            skeleton, row, values, float(score), found.vectors[at], support, likeness, familiarity
+    def _cost(self, edit: Edit, said: set[str]) -> float:
+        """A blank is a bad sign where the customer usually gave the value, or few replies had it.
+
+        So is a rare word that a rare reply took from its own conversation, and this one lacks.
+        """
+        skeletons, words = self.skeletons, {*words_of(edit.skeleton.bare)}
+        count = skeletons.counts[skeletons.of_rows[edit.row]]
+        cost = sum(_MISSING * slot.echoed + _ODD / math.sqrt(count) for slot in edit.blanks)
+        if count < _RARE:
+            leftovers = words.intersection(words_of(skeletons.before(edit.row))) - said
+            cost += _LEFTOVER * len(leftovers - skeletons.common)
+        return cost + _WORDLESS * bool(edit.blanks and not words)
+
+    def _differ(self, first: Edit, second: Edit) -> bool:
+        ours, theirs = ({*pairwise(["^", *words_of(e.skeleton.bare)])} for e in (first, second))
+        overlap = len(ours & theirs) > _SHARED * min(len(ours), len(theirs))
+        return (
+            not overlap and self.choose.encoder.likeness(first.vector @ second.vector) < _DIFFERENT
         )
 
     def _is_bare(self, message: str, offers: Sequence[Offer]) -> bool:
         values = [each.value for each in offers if not each.turn and each.kind != WORD]
         rest = {*words_of(message)} - {*words_of(" ".join(values))} - self.skeletons.very_common
         return bool(values) and len(rest) <= 1
-
-    def _leftovers(self, skeleton: Skeleton, row: int) -> set[str]:
-        """Its rarer words that it took from its own conversation."""
-        words = {*words_of(skeleton.bare)}
-        return (words - self.skeletons.common) & {*words_of(self.skeletons.before(row))}

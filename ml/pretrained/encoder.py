@@ -79,6 +79,10 @@ class Encoder:
     def width(self) -> int:
         return self._unrelated.shape[1]
 
+    def likeness(self, cosines: np.ndarray) -> np.ndarray:
+        """On one scale for every encoder: 0 for unrelated texts, and 1 for the same."""
+        return (cosines - self.floor) / (1 - self.floor)
+
     @cached_property
     def floor(self) -> float:
         """The cosine of texts that have nothing in common, which for some encoders is 0.7."""
