@@ -81,7 +81,9 @@ class DecodingSettings(Section):
     length_penalty: float = setting(
         1.0, "beams are ranked by log probability / length ** this", 0, 10
     )
-    fallback: str = setting("", "the reply when nothing matches; empty for the commonest response")
+    fallback: str = setting(
+        "", "the reply when nothing matches; if empty, the paper's systems give their commonest"
+    )
 
 
 @dataclass(frozen=True)

@@ -21,7 +21,7 @@ def build(part: PartBuild) -> Facts:
         if edit := next(plus.edits([*history, message]), None):
             likeness = encoder.likeness(plus.choose.encode([sent])[0] @ edit.vector)
             evidence.append(evidence_of(edit))
-            good.append(likeness >= SAME or wording(edit.text) == wording(sent))
+            good.append(bool(likeness >= SAME) or wording(edit.text) == wording(sent))
         progress.advance(1)
     fitted = Calibration.fit(np.array(evidence), np.array(good)) if good else Calibration()
     fitted.save(part.folder)

@@ -97,7 +97,7 @@ class Reader:
         spans = word_spans(text)
         for size in range(_SHORT, 0, -1):
             for (start, _), (_, end) in zip(spans, spans[size - 1 :], strict=False):
-                is_plain_answer = size == len(spans) and not self.finder(text)
+                is_plain_answer = size == len(spans) and not ("?" in text or self.finder(text))
                 if plain(text[start:end]) in self.values or is_plain_answer:
                     yield Detail(start, end, WORD)
 

@@ -17,7 +17,7 @@ from ml.plus.offers import Offer
 from ml.plus.skeletons import Skeleton, Skeletons, Slot
 from ml.text.phrases import Phrases
 
-# Of two replies' likeness: from which they support each other, say the same, and are one suggestion.
+# The likeness from which two replies support each other, say the same, and are one suggestion.
 _KIN, SAME, _DIFFERENT = 0.6, 0.8, 0.85
 _SHARED = 0.6  # of the shorter reply's word pairs, from which two are one suggestion too
 _MISSING, _ODD, _LEFTOVER, _WORDLESS = 1.8, 0.5, 0.7, 3  # costs, in nats
@@ -105,9 +105,8 @@ class EditPlus:
     def _differ(self, first: Edit, second: Edit) -> bool:
         ours, theirs = ({*pairwise(["^", *words_of(e.skeleton.bare)])} for e in (first, second))
         overlap = len(ours & theirs) > _SHARED * min(len(ours), len(theirs))
-        return (
-            not overlap and self.choose.encoder.likeness(first.vector @ second.vector) < _DIFFERENT
-        )
+        likeness = self.choose.encoder.likeness(first.vector @ second.vector)
+        return bool(likeness < _DIFFERENT and not overlap)
 
     def _is_bare(self, message: str, offers: Sequence[Offer]) -> bool:
         values = [each.value for each in offers if not each.turn and each.kind != WORD]

@@ -36,7 +36,7 @@ def is_here(name: str) -> bool:
     cache = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
     return Path(name).is_dir() or any(
         isinstance(try_to_load_from_cache(repository, weights, cache), str)
-        for repository in (name, f"sentence-transformers/{name}")
+        for repository in ([name] if "/" in name else [name, f"sentence-transformers/{name}"])
         for weights in ("model.safetensors", "pytorch_model.bin")
     )
 
@@ -49,9 +49,9 @@ def fetching(name: str, setting: str) -> Iterator[dict[str, Any]]:
 
     theirs.disable_progress_bar()
     theirs.set_verbosity_error()
-    if not (here := is_here(name)):
-        log.info(f"downloading {name}, once")
     try:
+        if not (here := is_here(name)):
+            log.info(f"downloading {name}, once")
         yield {"local_files_only": here}
     except (OSError, ValueError) as error:
         raise UserError(

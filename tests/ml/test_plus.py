@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import ml
 from examples.make_desk import FACTS, tickets
 from ml.data.exchanges import Exchanges
+from ml.manifest import Manifest
 from ml.model_folder import derive_model_folder, held_pairs, write_model_folder
 from ml.parts import PartBuild
 from ml.plus.confidence import Calibration
@@ -37,7 +38,7 @@ def build(folder, train, validation=(), replies=RepliesSettings(), names=SYSTEMS
     parts, settings = {name: folder / name for name in names}, MethodSettings(replies=replies)
     for name, place in parts.items():
         PartBuild(name, place, parts | {"exchanges": folder / "exchanges"}, settings).run()
-    write_model_folder(folder / "model", parts, DecodingSettings())
+    write_model_folder(folder / "model", parts, Manifest(DecodingSettings()))
     return folder / "model"
 
 
