@@ -121,7 +121,7 @@ PARTS = {
         "ml.plus.training:build",
         settings=("training.steps", "training.minutes", "training.seed"),
         trained=True,
-        code="2",
+        code="3",
     ),
     "calibration": Part(
         "From the scores of edit-plus to confidences, fitted on validation conversations.",

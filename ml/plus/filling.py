@@ -135,6 +135,8 @@ def _parts(value: str) -> tuple[str, ...]:
 def _written(value: str, skeleton: Skeleton, slot: Slot) -> str:
     """As the agent wrote theirs: with capitals, or by the first name alone."""
     theirs = skeleton.text[slot.start : slot.end]
+    if skeleton.text[: slot.start].lower().endswith("the "):
+        value = re.sub(r"(?i)^the ", "", value)
     if slot.kind == PERSON and " " not in theirs:
         value = value.split()[-(slot.name == "surname")]
     if value.islower() and theirs.isupper() and slot.kind == ID:

@@ -20,11 +20,11 @@ _EARLIER = re.compile(r"(?s).*[.!?。？](?<!\bno\.)(?=\s+[^\W\d])")  # sentence
 _SIGNED = re.compile(r"^(?:[A-Z][a-z]+ ){0,2}[A-Z][a-z]+$", re.MULTILINE)  # a line that is a name
 _DENIED = re.compile(
     r"(?i)(?:\bnot|n['’]t|\binstead of|\brather than|不是)"
-    r"(?: (?:the|on|at|for|to|in|order|dr\.?))* ?#?$"
+    r"(?: (?:the|on|at|for|to|in|do|make|want|order|dr\.?))* ?#?$"
 )
 _CORRECTS = re.compile(
     r"(?i)\b(?:sorry|actually|oops|whoops|wait|i meant?|typo|mistake|mistyped|my bad|correction"
-    r"|instead|should (?:be|have been)|make (?:it|that)|scratch that"
+    r"|instead|try|(?:how|what) about|should (?:be|have been)|make (?:it|that)|scratch that"
     r"|changed? (?:it|that|my mind)|^no\b|wrong (?:one|number|order|date|day|name)"
     r"|(?:right|correct) (?:one|number))|不对|应该是|改成|错了"
 )

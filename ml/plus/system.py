@@ -3,9 +3,9 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -14,6 +14,8 @@ from ml.details.patterns import WORD
 from ml.plus.choosing import Chooser
 from ml.plus.filling import Filler
 from ml.plus.offers import Offer
+from ml.plus.questions import Marks, load_questions, marks_of
+from ml.plus.selector import MAX_TURNS
 from ml.plus.skeletons import Skeleton, Skeletons, Slot
 from ml.text.phrases import Phrases
 
@@ -21,6 +23,7 @@ from ml.text.phrases import Phrases
 _KIN, SAME, _DIFFERENT = 0.6, 0.8, 0.85
 _SHARED = 0.6  # of the shorter reply's word pairs, from which two are one suggestion too
 _MISSING, _ODD, _LEFTOVER, _WORDLESS = 1.8, 0.5, 0.7, 3  # costs, in nats
+_ASKS_AGAIN, _REPEATS = 1.5, 1.0  # for what the customer has said; of what the agent has
 _EDITED = 12  # skeletons that are filled, and then ranked again
 _RARE = 3  # replies
 _BARE = 0.8  # the likeness of a message that is only a value
@@ -51,15 +54,29 @@ class Edit:
         return [*{s.name: s for s in self.skeleton.slots if s.name not in self.values}.values()]
 
 
+class _Said(NamedTuple):
+    words: set[str]
+    marks: Marks  # of the customer's turns
+    replies: list[list[str]]  # the words of the agent's
+
+    @classmethod
+    def of(cls, turns: Sequence[str], offers: Sequence[Offer]) -> Self:
+        words = [*map(words_of, turns[: -MAX_TURNS - 1 : -1])]
+        marks = marks_of({*chain(*words[::2])}, (each.kind for each in offers if not each.turn % 2))
+        return cls({*chain(*words)}, marks, words[1::2])
+
+
 class EditPlus:
     def __init__(self, folders: Mapping[str, Path], withheld: Phrases | None = None) -> None:
         self.skeletons = Skeletons(folders["skeletons"], withheld)
         self.choose = Chooser(folders, self.skeletons)
         self.filler = Filler(self.skeletons, folders["selector"])
+        self.questions = load_questions(folders["selector"])
 
     def edits(self, turns: Sequence[str], facts: Mapping[str, str] = {}) -> Iterator[Edit]:
         """For the last of the `turns`, best first. No two say the same."""
-        offers, said = self.filler.offers(turns), {w for turn in turns for w in words_of(turn)}
+        offers = self.filler.offers(turns)
+        said = _Said.of(turns, offers)
         # A name or a number alone is like no other message, and may answer any question.
         unedited = self._unedited(
             turns, _BARE * (len(turns) > 1 and self._is_bare(turns[-1], offers))
@@ -89,7 +106,7 @@ class EditPlus:
                 skeleton, score = skeletons.get(int(found.skeletons[at])), float(scores[at])
                 yield Edit(skeleton, row, {}, score, found.vectors[at], Evidence(*evidence))
 
-    def _cost(self, edit: Edit, said: set[str]) -> float:
+    def _cost(self, edit: Edit, said: _Said) -> float:
         """A blank is a bad sign where the customer usually gave the value, or few replies had it.
 
         So is a rare word that a rare reply took from its own conversation, and this one lacks.
@@ -98,8 +115,11 @@ class EditPlus:
         count = skeletons.counts[skeletons.of_rows[edit.row]]
         cost = sum(_MISSING * slot.echoed + _ODD / math.sqrt(count) for slot in edit.blanks)
         if count < _RARE:
-            leftovers = words.intersection(words_of(skeletons.before(edit.row))) - said
+            leftovers = words.intersection(words_of(skeletons.before(edit.row))) - said.words
             cost += _LEFTOVER * len(leftovers - skeletons.common)
+        wanted = self.questions.get(int(skeletons.keys[skeletons.of_rows[edit.row]]), ())
+        cost += _ASKS_AGAIN * (not said.marks.isdisjoint(wanted))
+        cost += _REPEATS * (words_of(edit.text) in said.replies)
         return cost + _WORDLESS * bool(edit.blanks and not words)
 
     def _differ(self, first: Edit, second: Edit) -> bool:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from ml.parts import Facts, PartBuild
 from ml.plus.filling import train_filler
+from ml.plus.questions import learn_questions
 from ml.plus.selector import LAST, MAX_TURNS, Selector, hashed
 from ml.plus.skeletons import Skeletons
 from ml.plus.vectors import Vectors
@@ -136,7 +137,7 @@ class _Loss:
 
 def build(part: PartBuild) -> Facts:
     skeletons, settings = Skeletons(part.inputs["skeletons"]), part.settings.training
-    facts = train_filler(skeletons, part.folder)
+    facts = train_filler(skeletons, part.folder) | learn_questions(skeletons, part.folder)
     if (total := len(skeletons.pairs)) < _FEWEST:
         log.info(
             f"selector: {total} exchanges are too few to train on, so the encoder alone chooses"
