@@ -72,13 +72,14 @@ def _replies(graph: Graph, path: Path) -> None:
 
 def _model(graph: Graph, path: Path) -> None:
     """With the home's lists as they are now."""
-    from ml.model_folder import derive_model_folder, withholds
+    from assets.home.approved import approved_in
+    from ml.model_folder import carries, derive_model_folder
 
     folder, withheld = graph.latest("responder").folder, all_withheld(graph.home)
-    if withholds(folder, withheld):
+    if carries(folder, withheld, approved := approved_in(graph.home)):
         shutil.copytree(folder, path)
     else:
-        derive_model_folder(path, folder, {}, withheld)
+        derive_model_folder(path, folder, {}, withheld, approved)
 
 
 EXPORTS: dict[str, Callable[[Graph, Path], None]] = {

@@ -15,19 +15,11 @@ UP_TO_DATE = "up_to_date"
 SOURCES = {
     "crawl": "Your files, in the home's crawl/.",
     "blocklist": "The phrases to keep out, with what `protoedit forget` has recorded.",
+    "approved_answers": "The home's approved.csv and hand-over.txt.",
     "settings": "The home's protoedit.toml.",
 }
 PARTITIONS = {FILES: "crawl_files", "replies": "systems"}  # Dagster's names for the dynamic ones
-_ROW_COUNTS = (
-    "kept",
-    "contexts",
-    "rows",
-    "pairs",
-    "tokens",
-    "words",
-    "skeletons",
-    "texts",
-)  # the first that it has
+_ROW_COUNTS = "kept contexts rows pairs tokens words skeletons texts questions"  # the first found
 
 
 def open_instance(home: Home) -> dg.DagsterInstance:
@@ -70,7 +62,7 @@ def metadata(home: Home, output: Output) -> dict[str, Any]:
     if link := output.facts.get("mlflow_link"):
         moved = re.sub(r"^http://127\.0\.0\.1:\d+", str(home.mlflow_address()), link)
         shown["mlflow_link"] = dg.MetadataValue.url(link if NAMED_URI else moved)
-    counts = [output.facts[name] for name in _ROW_COUNTS if name in output.facts]
+    counts = [output.facts[name] for name in _ROW_COUNTS.split() if name in output.facts]
     rows = {"dagster/row_count": counts[0]} if counts else {}
     return shown | rows | {"path": dg.MetadataValue.path(output.folder)}
 
@@ -125,7 +117,7 @@ def report_statuses(graph: Graph, instance: dg.DagsterInstance) -> None:
     """Brings the partitions, the sources and each check `up_to_date` into step with the home."""
     sync_partitions(graph, instance)
     files = [graph.recipe(key).inputs["the file"] for key in graph.keys(FILES)]
-    contents = files, graph.lists, graph.settings.pick(*SECTIONS)
+    contents = files, graph.lists, graph.approved, graph.settings.pick(*SECTIONS)
     for name, content in zip(SOURCES, contents, strict=True):
         # With a data version, Dagster would call all its readers unsynced, whatever had changed.
         now = dg.AssetObservation(name, metadata={"version": digest_of(content)})

@@ -6,6 +6,8 @@ from assets.build import Graph
 from assets.build.context import folders_of
 from assets.build.specs import parts_of, requested_by
 from assets.home import Home, all_withheld
+from assets.home.approved import approved_in
+from ml.data.approved import Approved
 from ml.manifest import Manifest
 from ml.responder import Responder
 
@@ -17,6 +19,22 @@ def is_registered(model: str) -> bool:
 def open_responder(home: Path | None, model: str | None, system: str | None = None) -> Responder:
     """`model` is a folder or a models:/ URI. With none it is the home's latest build, beside which
     a baseline or an ablation answers as soon as its own parts are built."""
+    responder = _loaded(home, model, system)
+    if opened := Home.find(home):
+        follow_approved(responder, opened, model)
+    return responder
+
+
+def follow_approved(responder: Responder, home: Home, model: str | None) -> None:
+    """A model folder may be from elsewhere, so it keeps a list of its own that the home lacks."""
+    lists, own = approved_in(home), responder.approved
+    if model and not is_registered(model):
+        entries = lists.entries if home.approved_file.exists() else own.entries
+        lists = Approved(entries, lists.hand_over or own.hand_over)
+    responder.follow(lists)
+
+
+def _loaded(home: Path | None, model: str | None, system: str | None) -> Responder:
     withheld = all_withheld(opened := Home.find(home))
     if model and is_registered(model):
         from assets.registry.runs import use_mlflow

@@ -1,13 +1,15 @@
 """A model folder: all that a reply needs, and no pickle. docs/storage.md lists its files."""
 
 import shutil
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from ml.approved import stored
+from ml.data.approved import Approved
 from ml.data.corpus import SIDES
 from ml.manifest import Manifest, write_manifest
 from ml.parts import CHECKPOINTS, PARTS, WITH_TEXT, PartBuild
@@ -39,15 +41,18 @@ def read_model_folder(folder: Path) -> tuple[dict[str, Path], Manifest]:
 
 def stored_withheld(parts: Mapping[str, Path], manifest: Manifest) -> Phrases:
     """What a model keeps out by itself. Its parts with text were built with the same lists."""
-    if "skeletons" in parts:
-        return Phrases.from_json((parts["skeletons"] / skeletons.WITHHELD).read_bytes())
+    for name in filter(parts.__contains__, ("skeletons", "approved")):
+        return Phrases.from_json((parts[name] / skeletons.WITHHELD).read_bytes())
     if "prototypes" in parts:
         return prototypes.stored_withheld(parts["prototypes"], manifest.indexed)
     return Phrases()
 
 
-def withholds(folder: Path, phrases: Phrases) -> bool:
-    return phrases <= stored_withheld(*read_model_folder(folder))
+def carries(folder: Path, withheld: Phrases, approved: Approved) -> bool:
+    """Whether it would answer by those lists with no home."""
+    parts, manifest = read_model_folder(folder)
+    own = stored.load(parts["approved"]).lists if "approved" in parts else Approved()
+    return withheld <= stored_withheld(parts, manifest) and own == approved.without(withheld)
 
 
 def derive_model_folder(
@@ -55,19 +60,21 @@ def derive_model_folder(
     original: Path,
     replaced: Mapping[str, Path],
     withheld: Phrases | None = None,
+    approved: Approved | None = None,
     left_out: Mapping[str, str] = {},
 ) -> None:
     """A copy of `original` with some of its parts replaced, and without what is now `withheld`.
 
     It remembers what the weights learnt from, and its prototypes get the tokens that they know.
-    The parts that are `left_out` go, unless it would then have nothing to answer from.
+    The parts that are `left_out` go, unless it would then have nothing to answer from. What is
+    `approved` takes the place of its own lists.
     """
     before, manifest = read_model_folder(original)
     if "skeletons" in before:
         parts = {n: place for n, place in (before | {**replaced}).items() if n not in left_out}
-    else:  # from before format 6. Its edit-plus is made from its prototypes
+    else:  # it has approved answers alone, or makes its edit-plus from its prototypes
         parts = {name: replaced.get(name, place) for name, place in before.items()}
-    is_new, own = "prototypes" in replaced, {name: folder / name for name in parts}
+    is_new, own = "prototypes" in replaced, {name: folder / name for name in PARTS}
     tokenizer = manifest.tokenizer if is_new and manifest.tokenizer != TOKENIZER else None
     if "prototypes" in parts and prototypes.rebuild_prototypes(
         parts["prototypes"], is_new or manifest.indexed, own["prototypes"], tokenizer, withheld
@@ -79,6 +86,13 @@ def derive_model_folder(
         if rebuild_skeletons(parts["skeletons"], own["skeletons"], withheld):
             parts["skeletons"] = own["skeletons"]
     settings = MethodSettings(training=TrainingSettings(device="cpu"))
+    if approved or "approved" in parts:
+        lists = stored.load(parts["approved"]).lists if approved is None else approved
+        kept_out = stored_withheld(before, manifest) | (withheld or Phrases())
+        PartBuild(
+            "approved", own["approved"], parts, settings, kept_out, parts, approved=lists
+        ).run()
+        parts["approved"] = own["approved"]
     for name in [name for name in parts if PARTS[name].follows_prototypes]:
         del parts[name]
         if parts.keys() >= {*PARTS[name].inputs}:  # else it goes with one that is left out
@@ -90,11 +104,11 @@ def derive_model_folder(
     write_model_folder(folder, parts, replace(manifest, left_out=lacking))
 
 
-def held_pairs(folder: Path) -> pa.Table:
+def held_pairs(folder: Path, names: Sequence[str] = WITH_TEXT) -> pa.Table:
     """The `pair_id`, `context` and `response` of every pair whose text a model holds."""
     parts, schema = Manifest.read(folder).parts, pa.schema(dict.fromkeys(_HELD, pa.large_string()))
-    tables = (skeletons.map_table(folder / n / skeletons.PAIRS) for n in WITH_TEXT if n in parts)
-    return pa.concat_tables(table.select(_HELD).cast(schema) for table in tables)
+    tables = (skeletons.map_table(folder / n / skeletons.PAIRS) for n in names if n in parts)
+    return pa.concat_tables([schema.empty_table(), *(t.select(_HELD).cast(schema) for t in tables)])
 
 
 def seen_pair_ids(folder: Path) -> pa.Array:
@@ -105,5 +119,5 @@ def seen_pair_ids(folder: Path) -> pa.Array:
 
 def trained_pair_ids(folder: Path) -> pa.Array:
     own = folder / _TRAINED_ON
-    table = pq.read_table(own) if own.exists() else held_pairs(folder)
+    table = pq.read_table(own) if own.exists() else held_pairs(folder, ("prototypes", "skeletons"))
     return table["pair_id"].unique().cast(pa.string())

@@ -11,6 +11,7 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, Literal
 
+from ml.data.approved import Approved
 from ml.settings import MethodSettings
 from ml.text.phrases import Phrases
 
@@ -22,7 +23,7 @@ Flag = Literal["--all", "--ablations"]  # of `protoedit run`
 Record = Callable[[dict[str, float], int], object]  # takes points of the curves, and their step
 Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # as `map`
 CHECKPOINTS = "checkpoints"  # inside a network's folder: its last epochs' weights
-WITH_TEXT = ("prototypes", "skeletons")  # the parts that a refresh replaces
+WITH_TEXT = ("prototypes", "skeletons", "approved")  # the parts that a refresh replaces
 UPGRADED = "edit-plus"  # in a model folder from before format 6: the parts that it lacked
 RESUME_FILE = "checkpoint.safetensors"  # of a network that is still in training
 
@@ -40,6 +41,7 @@ class PartBuild:
     record: Record = lambda points, step: None
     unfinished: Path | None = None  # outlives a broken build, which then resumes
     spread: Spread = map  # for work that other processes could share
+    approved: Approved = field(default_factory=Approved)
 
     @cached_property
     def corpus(self) -> "Corpus":
@@ -107,7 +109,14 @@ PARTS = {
         "The pretrained sentence encoder that suits the corpus's language.",
         ("exchanges",),
         "ml.pretrained.encoder:build",
-        settings=("replies.encoder",),
+        "ml.pretrained.encoder:Encoder",
+        ("replies.encoder",),
+    ),
+    "approved": Part(
+        "The answers to give word for word, and the examples of what to hand over.",
+        ("encoder",),
+        "ml.approved.stored:build",
+        "ml.approved.stored:load",
     ),
     "vector_index": Part(
         "The encoder's vector for each message and each skeleton.",

@@ -1,15 +1,19 @@
 """Weights plus prototypes: the object that answers messages."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self, cast
 
+from ml.approved.desk import Desk, HandOver
+from ml.approved.stored import Stored
+from ml.data.approved import Approved
 from ml.manifest import Manifest
 from ml.model_folder import read_model_folder, stored_withheld
 from ml.parts import PARTS
+from ml.pretrained.encoder import Encoder
 from ml.retrieval.prototypes import Prototypes
 from ml.runtime import UserError
 from ml.settings import RetrievalSettings
@@ -19,8 +23,12 @@ from ml.systems.guard import Guard
 from ml.text.phrases import Phrases
 from ml.text.tokens import TOKENIZERS
 
+if TYPE_CHECKING:
+    from ml.plus.system import EditPlus
+
 MAX_CONTEXT_CHARACTERS = 10_000  # of a longer turn, the end is read
 Facts = Mapping[str, object]  # by the names of blanks
+Reason = Literal["hand-over", "off-topic", "unsure"]
 _CURES = {
     None: "Train it with `protoedit run`, and use the model from then.",
     "--all": "Train the baselines with `protoedit run --all`, and use the model from then.",
@@ -40,7 +48,9 @@ class Reply:
     confidence: float | None = None  # of edit-plus: the chance that the reply is a good one
     abstained: bool = False
     blanks: list[str] = field(default_factory=list)  # the names of those left in it
-    source: Literal["past", "generated"] | None = None
+    source: Literal["approved", "past", "generated"] | None = None
+    reason: Reason | None = None  # why it abstained
+    example: str | None = None  # of a hand-over: the one that the message is like
 
     def __str__(self) -> str:
         return self.reply
@@ -75,6 +85,11 @@ class Responder:
         tokenize = TOKENIZERS[manifest.tokenizer]
         self.model = Model(folders, parts, guard, manifest.decoding, tokenize, where, seed)
         self.answerers = {name: _answerer(name, self.model) for name in systems_with(folders)}
+        if "encoder" in folders and PLUS not in self.answerers:
+            self.answerers[PLUS] = _NoPast()
+        self._stored: Stored = parts.get("approved", Stored(Approved(), {}))
+        self.approved = self._stored.lists  # its own, whichever it follows
+        self._desk = self._desk_of(parts["encoder"]) if "encoder" in parts else None
         self.default_system, self.systems = manifest.system, [*self.answerers]
         self._left_out = manifest.left_out
         if manifest.parts and PLUS not in self.answerers:  # a folder from before format 6
@@ -93,6 +108,23 @@ class Responder:
         What is `withheld` is kept out of the replies, beside what the folder itself withholds.
         """
         return cls(*read_model_folder(Path(folder)), device, seed, withheld)
+
+    def follow(self, approved: Approved) -> None:
+        """Answer by these lists from now on, in place of its own. It may be answering meanwhile."""
+        desk = self._desk
+        self._stored = Stored(approved, desk.known if desk else self._stored.known)
+        self._desk = desk and self._desk_of(desk.encoder)
+
+    @property
+    def encoder(self) -> Encoder:
+        """That of edit-plus."""
+        self.choose(PLUS)
+        return cast(Desk, self._desk).encoder
+
+    @property
+    def past(self) -> "EditPlus | None":
+        """What edit-plus has of past conversations. None if it has approved answers alone."""
+        return getattr(self.answerers[self.choose(PLUS)], "plus", None)
 
     def reply(
         self,
@@ -151,14 +183,12 @@ class Responder:
             Conversation(text[cut], [turn[cut] for turn in history], _as_text(own))
             for text, history, own in zip(texts, histories, known, strict=True)
         ]
-        for candidates in self.answerers[system].propose(conversations, top):
-            allowed = (
-                c for c in candidates if self.model.guard.allows(c.text, *(c.prototype or ())[1:])
-            )
-            replies = [_reply(each, system) for each in islice(allowed, top)]
-            replies = replies or [self._fallback(system)]
-            sure = [each for each in replies if (each.confidence or 0) >= min_confidence]
-            yield sure or [_abstention(replies[0])]
+        answerer, desk = self.answerers[system], SYSTEMS[system].confident and self._desk
+        for asked, own in zip(conversations, answerer.propose(conversations, top), strict=True):
+            if isinstance(found := desk(asked, answerer, own) if desk else own, HandOver):
+                yield [replace(_abstention(system, "hand-over"), example=found.example)]
+            else:
+                yield self._replies(iter(found), system, top, min_confidence)
 
     def choose(self, system: str | None, min_confidence: float = 0) -> str:
         """The system that would answer, or an error that says why none can."""
@@ -167,7 +197,9 @@ class Responder:
             from ml.plus.upgrade import upgraded
 
             old, pairs = self.model.folders["prototypes"], self.model.parts["prototypes"].pairs
-            model = replace(self.model, folders=upgraded(old.parent, pairs))
+            encoder = Encoder((folders := upgraded(old.parent, pairs))["encoder"])
+            self._desk = self._desk_of(encoder)
+            model = replace(self.model, folders=folders, parts={"encoder": encoder})
             self.answerers[system] = _answerer(system, model)
         for part in system_named(system).parts:
             if system not in self.systems and part not in self.model.folders:
@@ -182,13 +214,36 @@ class Responder:
             raise UserError(f"{system} gives no confidence, so it cannot abstain. Use {others}.")
         return system
 
-    def _fallback(self, system: str) -> Reply:
-        pairs = self.model.parts.get("prototypes")
-        # It is quoted as it was written, which only the paper's systems may do.
-        usual = pairs.commonest_response if pairs and "prototypes" in SYSTEMS[system].parts else ""
-        text = self.model.decoding.fallback or (usual if self.model.guard.allows(usual) else "")
-        confidence = 0.0 if SYSTEMS[system].confident else None
-        return Reply(text, system, None, True, None, {}, {}, confidence)
+    def _desk_of(self, encoder: Encoder) -> Desk:
+        lists, known = self._stored
+        return Desk(lists.without(self.model.guard.withheld), encoder, known)
+
+    def _replies(
+        self, found: Iterator[Candidate], system: str, top: int, min_confidence: float
+    ) -> list[Reply]:
+        first = [*islice(found, 1)]
+        allowed = filter(self.model.guard.passes, chain(first, found))
+        replies = [_reply(each, system) for each in islice(allowed, top)]
+        if sure := [each for each in replies if (each.confidence or 0) >= min_confidence]:
+            return sure
+        if replies:
+            unsure, best = _abstention(system, "unsure"), replies[0]
+            return [replace(unsure, score=best.score, confidence=best.confidence)]
+        text = self.model.decoding.fallback
+        if not SYSTEMS[system].confident:
+            usual = self.model.parts["prototypes"].commonest_response
+            text = text or (usual if self.model.guard.allows(usual) else "")
+            return [Reply(text, system, None, True, None, {}, {})]
+        if text and not min_confidence:
+            return [Reply(text, system, None, True, None, {}, {}, 0.0)]
+        return [_abstention(system, "unsure" if first else "off-topic")]
+
+
+class _NoPast:
+    """For a model that has approved answers alone."""
+
+    def propose(self, conversations: Sequence[Conversation], top: int) -> list[Iterable[Candidate]]:
+        return [()] * len(conversations)
 
 
 def _answerer(system: str, model: Model) -> Answerer:
@@ -202,9 +257,10 @@ def _as_text(facts: Facts) -> dict[str, str]:
 def _reply(made: Candidate, system: str) -> Reply:
     shown, changes = made.prototype and made.prototype._asdict(), (made.inserted, made.deleted)
     reply = Reply(made.text, system, made.score, False, shown or None, *changes, made.confidence)
-    return replace(reply, blanks=[*made.blanks], source="past" if shown else "generated")
+    source: Any = "approved" if made.is_approved else "past" if shown else "generated"
+    return replace(reply, blanks=[*made.blanks], source=source)
 
 
-def _abstention(best: Reply) -> Reply:
+def _abstention(system: str, reason: Reason) -> Reply:
     """It has no words, so a caller who overlooks `abstained` sends nothing doubtful."""
-    return Reply("", best.system, best.score, best.fallback, None, {}, {}, best.confidence, True)
+    return Reply("", system, None, False, None, {}, {}, 0.0, True, reason=reason)

@@ -3,7 +3,7 @@
 import dagster as dg
 from mlflow import MlflowException
 
-from assets.build import FILES, Graph
+from assets.build import Graph
 from assets.defs.resources import HomeResource
 from assets.history import report_statuses, sync_partitions
 from assets.home import Home, Request
@@ -32,7 +32,7 @@ def finish_forgetting() -> None:
 
 def _reason_to_wait(home: Home, retraining: bool = False) -> str:
     graph = Graph(home)
-    if not graph.partitions[FILES]:
+    if not graph.has_data:
         return "crawl/ has no files."
     if unsettled := unsettled_files(home):
         return f"Waiting for {', '.join(unsettled)}, which may still be being written."
@@ -44,12 +44,13 @@ def _reason_to_wait(home: Home, retraining: bool = False) -> str:
 def crawl_changes(
     context: dg.SensorEvaluationContext, home: HomeResource
 ) -> dg.RunRequest | dg.SkipReason:
-    """Refreshes the prototypes when the blocklist or a file in crawl/ is new, changed or gone."""
+    """Refreshes the prototypes when a list or a file in crawl/ is new, changed or gone."""
     try:
         sync_partitions(graph := Graph(opened := home.find()), context.instance)
         # Each state of the folder gets one try, so a bad file fails one run and not one a tick.
         requests = Request.unfinished(opened)
-        state = digest_of(repr([file_states(opened), graph.settings.files, graph.lists, requests]))
+        lists = graph.lists | graph.approved
+        state = digest_of(repr([file_states(opened), graph.settings.files, lists, requests]))
         if state == context.cursor:
             return dg.SkipReason(_UNCHANGED)
         if opened.is_being_written():

@@ -34,8 +34,9 @@ _LISTED = 20  # partitions. Of more, only the number is shown
 # Of an asset's facts, those that are worth a place on the terminal.
 _SHOWN = (
     "pairs kept exchanges dropped masked conversations train training validation test per_pair "
-    "encoder skeletons with_slots language texts encoded common loss terms tokens coverage words "
-    "perplexity kl recall_at_1 examples_per_second registered alias contexts good"
+    "encoder questions answers skeletons with_slots language texts encoded common loss terms "
+    "tokens coverage words perplexity kl recall_at_1 examples_per_second registered alias contexts "
+    "good"
 )
 
 

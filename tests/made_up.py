@@ -74,3 +74,16 @@ def build_parts(corpus, folder, names, settings, **more):
     parts = {name: folder / name for name in names}
     inputs = parts | {"corpus": corpus.path}
     return parts, {n: PartBuild(n, parts[n], inputs, settings, **more).run() for n in names}
+
+
+_RETURNS = "1. Pack it.\n2. Print the label at https://shop.example/returns?lang=en\n\nThanks!"
+FAQ = [
+    ("How do I return something?", _RETURNS),
+    ("Can I send my order back for a refund?", _RETURNS),
+    ("How do I reset my password?", "Choose <b>Forgot password</b>, and type your <email>."),
+    ("What is your phone number?", "+44 20 7946 0958, or write to help@shop.example."),
+    (
+        "Do you ship abroad?",
+        "Yes, to every country in Europe. " + "It takes a week. " * 20 + "Bye.",
+    ),
+]

@@ -95,6 +95,16 @@ class Graph:
             versions["what is forgotten"] = Forgotten.load(self.home).phrases.version
         return versions
 
+    @cached_property
+    def approved(self) -> dict[str, str]:
+        """The versions of the files that say what is approved."""
+        files = self.home.approved_file, self.home.hand_over_file
+        return _versions({file.name: file for file in files if file.exists()})
+
+    @property
+    def has_data(self) -> bool:
+        return bool(self.partitions[FILES]) or self.home.approved_file.exists()
+
     def rules(self) -> "Rules":
         from spark_jobs.cleaning.rules import Rules
 
@@ -118,6 +128,9 @@ class Graph:
             inputs |= _versions({"the file": file, partner.name if partner else "": partner})
         if "blocklist" in spec.sources:
             inputs |= self.lists
+        by_conversations = key.asset == "encoder" and self.partitions[FILES]  # its language is
+        if "approved_answers" in spec.sources and not by_conversations:
+            inputs |= self.approved
         if "vectors" in spec.sources:
             inputs |= _versions({"the vectors file": self.vectors_file()})
         if "ratings" in spec.sources and self.home.ratings_file.exists():
@@ -170,13 +183,16 @@ class Graph:
     def latest(self, asset: str) -> Output:
         """The last build, for reading. It is used even if stale, with a warning."""
         output, (state, why) = self.store.require(asset), self.status(Key(asset))
-        if state == "stale":
+        if state == "stale" and not (asset == "responder" and self._lags_only_in_answers()):
             log.warning(f"{asset} is stale: {why}. `protoedit run` rebuilds it.")
         return output
 
     def require_files(self) -> None:
-        if not self.partitions[FILES]:
-            raise UserError(f"{self.home.crawl} has no files. Add some with `protoedit add FILE`.")
+        if not self.has_data:
+            raise UserError(
+                f"{self.home.crawl} has no files. Add some with `protoedit add FILE`, or an FAQ "
+                "with `protoedit add --approved FILE`."
+            )
 
     def has_old_prototypes(self) -> bool:
         """Whether the responder's are from before the skeletons or the context index changed."""
@@ -203,6 +219,13 @@ class Graph:
         requested = {*filter(requested_by, needed)}
         status, forced = (Graph(self.home, requested) if requested else self).status, {*keys}
         return [k for k in ordered if status(k).state != "fresh" or (rebuild and k in forced)]
+
+    def _lags_only_in_answers(self) -> bool:
+        """Of the responder. Whatever opens it from the home gives it the home's own."""
+        key = Key("responder")
+        then, now = self.store.require(key).recipe, self.recipe(key)
+        behind = {each.asset for each in self.unbuilt(self.inputs(key))}
+        return "approved" in behind <= {"encoder", "approved"} and not difference(then, now)
 
     def _status(self, key: Key) -> Status:
         state, why = self._status_of_output(key)

@@ -12,9 +12,11 @@ FILES = "cleaned_pairs"  # the asset with a partition for each crawl file
 TABLES = ("exchanges", "corpus")  # of all the files' pairs
 SHARES = ("corpus.validation", "corpus.test", "corpus.min_held_out")
 INDEXES = ("response_index", "context_index")
-REFRESHED = ("skeletons", *INDEXES)  # what a refresh builds, with what is upstream
+# What a refresh builds, with what is upstream.
+REFRESHED = ("encoder", "approved", "skeletons", *INDEXES)
 # What `forget` rebuilds.
-UNTRAINED = (*REFRESHED, "quadruples", "encoder", "vector_index", "vocabulary", "search_index")
+UNTRAINED = (*REFRESHED, "quadruples", "vector_index", "vocabulary", "search_index")
+_APPROVING = ("encoder", "approved")  # all that a home with no conversations answers from
 FIXED_PARTITIONS = {
     "ablations": [name for name, part in PARTS.items() if part.asset == "ablations"],
     "replies": list(SYSTEMS),
@@ -46,16 +48,18 @@ def _of_parts(names: Iterable[str]) -> dict[str, Spec]:
     for name in names:
         part, asset = PARTS[name], key_of(name).asset
         inputs = _assets([*specs.get(asset, Spec()).inputs, *part.inputs])
-        sources = ("blocklist",) if name in WITH_TEXT else ()  # which carry the lists
-        specs[asset] = Spec(inputs, part.settings, sources, part.code, part.on_request)
+        sources: tuple[str, ...] = ("blocklist",) * (name in WITH_TEXT)  # which carry the lists
+        sources += ("approved_answers",) * (name in _APPROVING)
+        optional = inputs if name == "encoder" else ()
+        specs[asset] = Spec(inputs, part.settings, sources, part.code, part.on_request, optional)
     return specs
 
 
 PART_NAMES = {key_of(name): name for name in PARTS}
 TRAINED = _assets(name for name, part in PARTS.items() if part.trained)
 _SHIPPED = [name for name, part in PARTS.items() if part.is_shipped]
-_PAPERS = _assets(name for name in PARTS if name not in SYSTEMS[PLUS].parts)
-_REPORTED = ("corpus", "quadruples", "replies", "scores", "replay", *TRAINED)
+_LEARNT = _assets(name for name in PARTS if name not in _APPROVING)
+_REPORTED = (*TABLES, "quadruples", "replies", "scores", "replay", *TRAINED)
 
 # In the order that they are built. What downloads a model is first, so that it fails early. Then
 # comes the rest of Spark's work, and Whoosh is last, so that training waits for neither.
@@ -67,7 +71,7 @@ ASSETS = {
         code="6",
     ),
     "exchanges": Spec((FILES,), SHARES),
-    **_of_parts(["encoder", "skeletons"]),
+    **_of_parts([*_APPROVING, "skeletons"]),
     "corpus": Spec((FILES, "exchanges"), ("corpus",), code="2"),
     "response_index": Spec(("corpus",), ("retrieval",), code="2"),
     "quadruples": Spec(("corpus", "response_index"), ("mining",)),
@@ -77,9 +81,9 @@ ASSETS = {
     ),
     "word_vectors": Spec(("corpus",), sources=("vectors",)),
     **_of_parts(_SHIPPED),
-    "responder": Spec(_assets(_SHIPPED), ("decoding",), optional=_PAPERS),
+    "responder": Spec(_assets(_SHIPPED), ("decoding",), optional=_LEARNT),
     **_of_parts(PARTS),
-    "replies": Spec(("corpus", *_assets(PARTS)), ("decoding", "evaluation.contexts"), code="3"),
+    "replies": Spec(("corpus", "encoder", *_LEARNT), ("decoding", "evaluation.contexts"), code="3"),
     "scores": Spec(
         ("corpus", "word_vectors", "replies", *TRAINED),
         ("evaluation.encoder",),
@@ -87,10 +91,11 @@ ASSETS = {
         optional=("replies", *TRAINED),
     ),
     "replay": Spec(
-        ("exchanges", *_assets(SYSTEMS[PLUS].parts)), ("decoding.fallback", "evaluation.contexts")
+        ("exchanges", "approved", *_assets(SYSTEMS[PLUS].parts)),
+        ("decoding.fallback", "evaluation.contexts"),
     ),
     "report": Spec(
-        (FILES, "exchanges", "encoder", *_REPORTED),
+        (FILES, *_APPROVING, *_REPORTED),
         sources=("ratings",),
         code="4",
         optional=_REPORTED,

@@ -22,7 +22,7 @@ from ml.parts import Facts
 from ml.retrieval.engines import build_index
 from ml.retrieval.mining import require_quadruples
 from ml.retrieval.whoosh_index import WhooshIndex
-from ml.runtime import Progress, UserError
+from ml.runtime import Progress, TooLittle, UserError
 from ml.text.tokens import TOKENIZER, tokenize
 from spark_jobs.cleaning.job import clean, stage
 from spark_jobs.cleaning.rules import TALLIED, tally
@@ -76,6 +76,8 @@ def _splits_in(build: Build, asset: str) -> Path | None:
 def exchanges(build: Build) -> Facts:
     """Every file's conversations, with each reply as it was written, and their splits."""
     build.graph.require_files()
+    if not build.inputs:
+        raise TooLittle("There are no conversations, so replies are the approved answers alone.")
     files, earlier = [file.folder for file in build.partitions_of(FILES).values()], None
     if before := _splits_in(build, "exchanges"):
         earlier = pq.read_table(before, columns=["pair_id", "split", "stretch"])

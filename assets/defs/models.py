@@ -8,11 +8,12 @@ import mlflow
 from assets.build import Key
 from assets.build.context import Build, folders_of
 from assets.build.graph import WITH_LISTS
-from assets.build.specs import PART_NAMES
+from assets.build.specs import ASSETS, PART_NAMES
 from assets.build.store import content_version
 from assets.defs import checks
 from assets.defs.data import spark_of
 from assets.defs.factory import define, stored_asset
+from assets.home.approved import approved_in, warn_of_withheld
 from assets.home.lists import withheld
 from assets.registry.registration import register
 from assets.registry.runs import params_of
@@ -36,6 +37,10 @@ def _part(build: Build) -> Facts:
     part = PartBuild(
         name, build.folder, folders_of(build.inputs), build.settings, blocked | forgotten
     )
+    if "approved_answers" in ASSETS[build.key.asset].sources:
+        part.approved = approved_in(build.graph.home)
+    if name == "approved":
+        warn_of_withheld(build.graph.home)
     if before := build.graph.output(build.key):
         part.earlier = {name: before.folder}
     if not PARTS[name].trained:

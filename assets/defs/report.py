@@ -12,6 +12,9 @@ from assets.build import TRAINED, Build, Key
 from assets.defs.evaluation import SCORES_FILE, read_replies, tested_pairs
 from assets.defs.factory import stored_asset
 from assets.sheets import REPLAY_FILE, read_keys, read_ratings
+from ml.approved import stored
+from ml.approved.desk import Desk
+from ml.evaluation.approved import leave_out_in_turn
 from ml.evaluation.rating.summary import add_ratings, current_rounds
 from ml.evaluation.relevance import shares_encoder
 from ml.evaluation.replay.ratings import add_send_ratings
@@ -20,6 +23,7 @@ from ml.evaluation.report.findings import Findings
 from ml.evaluation.report.markup import markdown_table
 from ml.evaluation.report.plots import Curves
 from ml.parts import Facts
+from ml.pretrained.encoder import Encoder
 from ml.runtime import TooLittle, log
 from ml.systems import PAPERS_BEST, SYSTEMS
 
@@ -30,7 +34,8 @@ _CURVES = ("training_loss", "validation_loss", "training_kl", "validation_kl")
 def report(build: Build) -> Facts:
     """The comparison of the systems: one HTML page, and its tables in Markdown, LaTeX and JSON."""
     graph, replies, used = build.graph, read_replies(build), set[str]()
-    if not (build.has("scores") or build.has("replay")):
+    lists, known = stored.load(build.input("approved"))
+    if not (build.has("scores") or build.has("replay") or lists.entries):
         raise TooLittle(graph.left_out(Key("replay")))
     found, keys, ratings = _scores(build), read_keys(graph.home), read_ratings(graph.home)
     if ratings and found["rows"]:
@@ -41,6 +46,8 @@ def report(build: Build) -> Facts:
         turns = pq.read_table(build.input("replay") / REPLAY_FILE)
         found["replay"] = summarize(turns)
         used |= add_send_ratings(found["replay"], turns, keys, ratings)
+    if lists.entries:
+        found["approved"] = leave_out_in_turn(Desk(lists, Encoder(build.input("encoder")), known))
     if unused := len(ratings.keys() - used):
         found["method"]["ratings left out"] = f"{unused:,}, of replies that have since changed"
     if stale := [key.name for key in graph.keys("replies") if graph.status(key).state == "stale"]:
@@ -67,6 +74,8 @@ def _scores(build: Build) -> dict[str, Any]:
 
 
 def _funnel(build: Build) -> list[tuple[str, int, str]]:
+    if not build.has("exchanges"):
+        return []
     whole = build.inputs[Key("exchanges")].facts
     kept = f"in {whole['conversations']:,} conversations; {whole['train']:,} are for training"
     exchanges = ("kept whole, for edit-plus", whole["rows"], kept)

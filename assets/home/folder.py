@@ -23,6 +23,15 @@ from ml.runtime import UserError, atomic, log
 
 MLFLOW_PORT = 5000
 _LOCK = ".lock"
+_HAND_OVER = """\
+# Messages that must go to a person, one a line. A message like one of them gets no reply.
+# Give a few wordings of each kind. To use these, take away their "# ".
+
+# Let me talk to a real person.
+# I will take legal action against you.
+# My lawyer will be in touch.
+# I have chest pain and I can't breathe.
+"""
 _DAGSTER_YAML = """\
 telemetry:
   enabled: false
@@ -66,6 +75,7 @@ class Home:
         self.crawl, self.data, self.scratch = path / "crawl", path / "data", path / ".scratch"
         self.ratings_file = path / "ratings" / "ratings.parquet"
         self.forgotten_file = path / "forgotten.json"
+        self.approved_file, self.hand_over_file = path / "approved.csv", path / "hand-over.txt"
         self.forgetting = path / "forgetting"  # a file for each `forget` that has not finished
         self.dagster, self.mlflow = path / "dagster", path / "mlflow"
         self.backups = self.mlflow / "backups"
@@ -97,6 +107,8 @@ class Home:
                 raise UserError(f"{folder} holds other files. Give an empty folder with --home.")
         home.crawl.mkdir(parents=True, exist_ok=True)
         home.prepare_dagster()
+        if not home.hand_over_file.exists():
+            home.hand_over_file.write_text(_HAND_OVER)
         with atomic(home.settings_file) as draft:
             draft.write_text(settings, "utf-8")
         return home

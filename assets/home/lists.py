@@ -82,21 +82,27 @@ def blocklist_file(home: Home, settings: Settings) -> Path | None:
 def withheld(home: Home, settings: Settings) -> tuple[Phrases, Phrases]:
     """What is blocked, and what is forgotten."""
     file = blocklist_file(home, settings)
+    return _blocked(listed_in(file) if file else ()), Forgotten.load(home).phrases
+
+
+def listed_in(file: Path) -> tuple[str, ...]:
+    """Its lines, less comments."""
     try:
-        blocked = _blocked(file.read_text("utf-8-sig") if file else "")
+        lines = file.read_text("utf-8-sig").splitlines()
     except (OSError, UnicodeError) as error:
         raise UserError(
-            f"The blocklist {file} cannot be read ({error}). Save it there as UTF-8 text."
+            f"The list {file} cannot be read ({error}). Save it there as UTF-8 text."
         ) from error
-    return blocked, Forgotten.load(home).phrases
+    return tuple(
+        text for line in lines if (text := line.strip()) and not f"{text} ".startswith("# ")
+    )
 
 
 @lru_cache(maxsize=1)  # a server looks every second
-def _blocked(text: str) -> Phrases:
+def _blocked(lines: tuple[str, ...]) -> Phrases:
     blocked = Phrases()
-    for line in text.splitlines():
-        if not line.lstrip().startswith("# "):
-            blocked.add_phrase(line)
+    for line in lines:
+        blocked.add_phrase(line)
     return blocked
 
 

@@ -27,6 +27,7 @@ class Builder(Protocol):
 class Outcome(NamedTuple):
     pairs: int  # that match, over all that has been forgotten
     crawl_files: dict[str, int]  # and how many of its pairs match
+    approved_lines: list[int]  # of approved.csv
     removed_assets: list[str]
     deleted_versions: list[int]
     versions_with_prototypes: list[int]
@@ -49,17 +50,20 @@ def forget(
             raise Mistaken("Name what to forget: pair ids, --dialogue or --phrase.")
         for phrase in request.phrases:
             record.phrases |= Phrases.from_json(phrase)
+        record.pair_ids |= matches.add_approved(home, request, record.phrases)
         if request.pair_ids or request.dialogues:
-            builder.run(home, [FILES])
+            if Graph(home).partitions[FILES]:
+                builder.run(home, [FILES])
             places = matches.named_places(graph := Graph(home), request, record.pair_ids)
             matches.add_places(graph, places, record.phrases)
 
         # 2. Find the crawl files and the versions that hold it.
         log.info("looking through the crawl files and the versions")
         files = matches.held_by_files(Graph(home), record)
-        record.pair_ids.update(each.pair_id for each in chain(*files.values()))
+        approved = matches.held_by_approved(home, record)
+        record.pair_ids.update(each.pair_id for each in chain(*files.values(), approved.values()))
         carriers = matches.carrying_versions(home, record)
-        held = [*chain(*files.values(), *(each.prototypes for each in carriers))]
+        held = [*chain(*files.values(), approved.values(), *(each.prototypes for each in carriers))]
         _require_matches(request, typed, held, before)
     except Mistaken:
         request.discard(home)
@@ -93,6 +97,7 @@ def forget(
     return Outcome(
         len(record.pair_ids),
         {name: len(some) for name, some in files.items()},
+        [*approved],
         removed,
         deleted,
         [each.version.number for each in left if each.prototypes],

@@ -12,6 +12,7 @@ import pyarrow.dataset as ds
 
 from assets.build import FILES, Graph, Key
 from assets.home import Forgotten, Home, Request
+from assets.home.approved import approved_in, entry_of, rows_holding
 from assets.registry import versions
 from ml.data.corpus import SIDES
 from ml.model_folder import held_pairs, trained_pair_ids
@@ -157,6 +158,21 @@ def held_by_files(graph: Graph, record: Forgotten) -> dict[str, list[Held]]:
             if file.partner:
                 found[file.partner.relative_to(graph.home.crawl).as_posix()] = held
     return found
+
+
+def add_approved(home: Home, request: Request, phrases: Phrases) -> set[str]:
+    """Adds the approved answers that it names, and returns their ids."""
+    wanted = {each.lower() for each in request.pair_ids}
+    named = [each for each in approved_in(home).entries if each.pair_id in wanted] if wanted else []
+    for entry in named:
+        phrases.add_whole(entry.answer)
+    return {entry.pair_id for entry in named}
+
+
+def held_by_approved(home: Home, record: Forgotten) -> dict[int, Held]:
+    """By their lines."""
+    rows = rows_holding(home, record.phrases)
+    return {row.line: Held(entry_of(row).pair_id, {(row.question, row.answer)}) for row in rows}
 
 
 def carrying_versions(

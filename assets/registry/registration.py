@@ -24,7 +24,7 @@ from ml.runtime import log
 LOGGED_AS = "responder"
 _NEEDED_TO_REPLY = (
     "filelock icu4py numba numkong numpy onnxruntime pandas pyarrow regex rjieba safetensors "
-    "tokenizers torch"
+    "tokenizers torch wordfreq"
 )
 
 

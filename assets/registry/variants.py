@@ -11,14 +11,17 @@ from assets.build import Graph
 from assets.build.specs import PART_NAMES, key_of
 from assets.build.store import Key, Output, content_version
 from assets.home import NAMED_URI, Home, all_withheld
+from assets.home.approved import approved_in
 from assets.home.scratch import scratch
 from assets.registry import versions
 from assets.registry.registration import register
 from assets.registry.runs import mlflow_errors, open_run, use_mlflow
 from assets.registry.versions import Origin, Version, registered_as
-from ml.model_folder import derive_model_folder, withholds
+from ml.data.approved import Approved
+from ml.model_folder import carries, derive_model_folder, read_model_folder, stored_withheld
 from ml.parts import CHECKPOINTS, WITH_TEXT, Facts
 from ml.runtime import UserError, digest_of, log
+from ml.text.phrases import Phrases
 
 RESPONDER = Key("responder")
 
@@ -26,6 +29,10 @@ RESPONDER = Key("responder")
 def left_out_parts(graph: Graph, keys: Iterable[Key]) -> dict[str, str]:
     """Those that there was too little data for, each with the reason."""
     return {PART_NAMES[key]: why for key in keys if (why := graph.left_out(key))}
+
+
+def _lists_of(home: Home) -> tuple[Phrases, Approved]:
+    return all_withheld(home), approved_in(home)
 
 
 @contextmanager
@@ -70,7 +77,7 @@ def refresh(graph: Graph) -> None:
     own, is_old = registered_as(latest), graph.has_old_prototypes()
 
     def derive(new: Path, old: Path, parent: Version | None) -> Facts:
-        derive_model_folder(new, old, texts, all_withheld(graph.home), left_out)
+        derive_model_folder(new, old, texts, *_lists_of(graph.home), left_out)
         trained_on = parent.origin.trained_on if parent else latest.facts.get("trained_on", "")
         origin = Origin("refreshed", graph.data_version, trained_on, index=index)
         made, run = _register_refreshed(graph, new, parent, origin)
@@ -95,14 +102,16 @@ def refresh(graph: Graph) -> None:
 
 
 def within_lists(home: Home, version: Version) -> Version:
-    """The version, or a new one that is the same without what the home has since withheld."""
-    withheld = all_withheld(home)
+    """The version, or a new one that is the same with the home's lists as they are now."""
+    withheld, approved = _lists_of(home)
     with versions.downloaded(version.uri, home) as old:
-        if withholds(old, withheld):
+        if carries(old, withheld, approved):
             return version
-        data = digest_of([version.origin.data_version, withheld.version])
+        data = version.origin.data_version
+        if not withheld <= stored_withheld(*read_model_folder(old)):
+            data = digest_of([data, withheld.version])
         with home.writing(), scratch(home) as new:
-            derive_model_folder(new, old, {}, withheld)
+            derive_model_folder(new, old, {}, withheld, approved)
             versions.set_tag(version, "promoted", "true")
             origin = replace(version.origin, data_version=data, index="")
             return _register_refreshed(Graph(home), new, version, origin)[0]

@@ -15,6 +15,7 @@ from ml.text.tokens import word_spans
 
 Recognize = Callable[[Sequence[str]], list[list[Detail]]]
 KNOWN, COMMON, VERY_COMMON = 2.5, 4.0, 5.7  # Zipf values: of "glitchy", "refund" and "well"
+KNOWN_TO_ALL = 3.3
 _SENTENCE = re.compile(
     r"\S.*?(?:(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?]+(?=\s)|[。！？]+|$)", re.MULTILINE
 )

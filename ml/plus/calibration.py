@@ -7,6 +7,7 @@ from ml.details.wording import wording
 from ml.parts import Facts, PartBuild
 from ml.plus.confidence import Calibration, evidence_of
 from ml.plus.system import SAME, EditPlus
+from ml.pretrained.encoder import Encoder
 from ml.runtime import Progress
 
 _MOST = 800  # turns
@@ -14,12 +15,13 @@ _MOST = 800  # turns
 
 def build(part: PartBuild) -> Facts:
     held_out = Exchanges.read(part.inputs["exchanges"], "validation").first(_MOST)
-    plus, progress = EditPlus(part.inputs), Progress("validation turns answered", len(held_out))
-    encoder, evidence, good = plus.choose.encoder, [], []
+    encoder, evidence, good = Encoder(part.inputs["encoder"]), [], []
+    plus = EditPlus(part.inputs, encoder)
+    progress = Progress("validation turns answered", len(held_out))
     asked = zip(held_out.histories(), held_out.contexts, held_out.responses, strict=True)
     for history, message, sent in asked:
         if edit := next(plus.edits([*history, message]), None):
-            likeness = encoder.likeness(plus.choose.encode([sent])[0] @ edit.vector)
+            likeness = encoder.likeness(encoder.remembered([sent])[0] @ edit.vector)
             evidence.append(evidence_of(edit))
             good.append(bool(likeness >= SAME) or wording(edit.text) == wording(sent))
         progress.advance(1)

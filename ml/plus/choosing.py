@@ -43,13 +43,13 @@ def _best(scores: np.ndarray, count: int) -> np.ndarray:
 
 
 class Chooser:
-    def __init__(self, folders: Mapping[str, Path], skeletons: Skeletons) -> None:
-        self.skeletons, self.encoder = skeletons, Encoder(folders["encoder"])
+    def __init__(self, folders: Mapping[str, Path], skeletons: Skeletons, encoder: Encoder) -> None:
+        self.skeletons, self.encoder = skeletons, encoder
         self.vectors, self.selector = (
             Vectors(folders["vector_index"]),
             Selector.load(folders["selector"]),
         )
-        self._hashed, self._encoded = lru_cache(_CACHED)(hashed), dict[str, np.ndarray]()
+        self._hashed = lru_cache(_CACHED)(hashed)
         self.turns, self.examples = self._turns(), skeletons.table["row"].to_numpy()
         if self.selector:
             keys, known = self.selector.keys.numpy(), self.selector.known.numpy()
@@ -59,7 +59,7 @@ class Chooser:
             self.trust = len(known) / (len(known) + _HALF_TRUSTED)
 
     def __call__(self, turns: Sequence[str]) -> Shortlist:
-        last, vectors, selector = self.encode(turns[: -LAST - 1 : -1]), self.vectors, self.selector
+        last, vectors, selector = self._encode(turns[: -LAST - 1 : -1]), self.vectors, self.selector
         predicted = (
             selector.predict([*map(self._hashed, turns[-MAX_TURNS:])], last) if selector else []
         )
@@ -105,13 +105,10 @@ class Chooser:
         lead = likeness[self.is_new].max() - likeness[~self.is_new].max(initial=0)
         return float(np.clip(lead / _NEWS, 0, 1))
 
-    def encode(self, turns: Sequence[str]) -> np.ndarray:
+    def _encode(self, turns: Sequence[str]) -> np.ndarray:
         """[LAST, width], from the message back."""
-        known = self._encoded if len(self._encoded) < _CACHED else {}
-        if new := [turn for turn in turns if turn not in known]:
-            known.update(zip(new, self.encoder.each(new), strict=True))
-        self._encoded, last = known, np.zeros((LAST, self.vectors.width), np.float32)
-        last[: len(turns)] = [known[turn] for turn in turns]
+        last = np.zeros((LAST, self.vectors.width), np.float32)
+        last[: len(turns)] = self.encoder.remembered(turns)
         return last
 
     def _turns(self) -> np.ndarray:

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import lru_cache
 from pathlib import Path
+from typing import Self
 from zlib import crc32
 
 import numpy as np
@@ -43,6 +44,7 @@ _PRIOR = {
 }
 _ALSO_FITS = {(TIME, NUMBER), (AMOUNT, NUMBER), (WORD, ADDRESS), ("phone", NUMBER)}
 _EMPTY = frozenset(("number", "id", "no", "of", "customer", "customers", "the", "code", "2", "3"))
+GREETED = ("name", "first_name", "customer", "customer_name")  # slots for the customer's own
 _INTRODUCING = frozenset(("i'm", "im", "am", "is", "s", "^", "叫", "是"))
 
 
@@ -56,17 +58,19 @@ def _gist(name: str) -> frozenset[str]:
 
 
 class Filler:
-    def __init__(self, skeletons: Skeletons, folder: Path | None = None) -> None:
+    def __init__(self, reader: Reader, folder: Path | None = None) -> None:
         """With no `folder`, it has learnt nothing."""
-        self.skeletons = skeletons
-        self.read = lru_cache(2**12)(
-            Reader(skeletons.finder, frozenset(skeletons.words["values"]), skeletons.common)
-        )
+        self.read = lru_cache(2**12)(reader)
         self.weights = np.zeros(_BUCKETS, np.float32)
         for place, weight in enumerate(_PRIOR.values()):
             self.weights[place] = weight
         if folder:
             self.weights = np.load(folder / _FILE).astype(np.float32)
+
+    @classmethod
+    def of(cls, skeletons: Skeletons, folder: Path | None = None) -> Self:
+        values = frozenset(skeletons.words["values"])
+        return cls(Reader(skeletons.finder, values, skeletons.common), folder)
 
     def offers(self, turns: Sequence[str]) -> list[Offer]:
         return offers_of(turns[-_TURNS:], [*map(self.read, turns[-_TURNS:])])
@@ -167,7 +171,7 @@ def _features(skeleton: Skeleton, slot: Slot, offers: Sequence[Offer]) -> Iterat
         later = len(
             {plain(o.value) for o in offers[at:] if o.kind == offer.kind} - {plain(offer.value)}
         )
-        is_kin, greets = offer.kind == slot.kind, slot.kind == PERSON and slot.name == "name"
+        is_kin, greets = offer.kind == slot.kind, slot.kind == PERSON and slot.name in GREETED
         introduced = greets and offer.cues[1] in _INTRODUCING and not offer.turn % 2
         general = {
             "same kind": is_kin and slot.kind != WORD,
@@ -198,8 +202,8 @@ def _features(skeleton: Skeleton, slot: Slot, offers: Sequence[Offer]) -> Iterat
 
 
 def train_filler(skeletons: Skeletons, folder: Path) -> Facts:
-    filler, choices = Filler(skeletons), list[tuple[list[np.ndarray], list[bool]]]()
-    for choice in _past_choices(filler):
+    filler, choices = Filler.of(skeletons), list[tuple[list[np.ndarray], list[bool]]]()
+    for choice in _past_choices(filler, skeletons):
         choices.append(choice)
         if len(choices) == _MOST_SLOTS:
             break
@@ -208,9 +212,11 @@ def train_filler(skeletons: Skeletons, folder: Path) -> Facts:
     return {"slots": len(choices)}
 
 
-def _past_choices(filler: Filler) -> Iterator[tuple[list[np.ndarray], list[bool]]]:
+def _past_choices(
+    filler: Filler, skeletons: Skeletons
+) -> Iterator[tuple[list[np.ndarray], list[bool]]]:
     """For each slot of a past reply, the features of its choices, and which of them were right."""
-    skeletons, seen = filler.skeletons, Counter[int]()
+    seen = Counter[int]()
     for rows in skeletons.exchanges.conversations:
         turns, places = skeletons.exchanges.turns(rows)
         for row, place in zip(rows, places, strict=True):

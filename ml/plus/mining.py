@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from ml.data.exchanges import EXCHANGES, Exchanges
 from ml.details.finder import TITLES, plain
-from ml.details.lexicon import COMMON, VERY_COMMON, Lexicon, words_of
+from ml.details.lexicon import COMMON, KNOWN_TO_ALL, VERY_COMMON, Lexicon, words_of
 from ml.details.naming import slot_names
 from ml.details.patterns import WORDS, Detail, by_shape
 from ml.details.slots import analyse, lexicon_of
@@ -28,7 +28,6 @@ from ml.text.phrases import Phrases
 
 _RECOGNIZED = "recognized.parquet"
 _SAMPLE, _SHOWN, _SURVEYED = 2000, 10, 200  # exchanges; skeletons; replies of one skeleton
-_KNOWN_TO_ALL = 3.3  # a Zipf value
 _SLOTS = pa.list_(pa.struct([*DETAILS.value_type, ("name", pa.string()), ("echoed", pa.float32())]))
 
 
@@ -160,7 +159,7 @@ def _column(details: Sequence[Sequence[Detail]]) -> pa.Array:
 def _words(lexicon: Lexicon, settings: RepliesSettings) -> dict[str, Any]:
     """What a new conversation is read with, and what a later build needs to do the same."""
     finder = lexicon.finder()
-    known = {word for word, zipf in lexicon.zipf.items() if zipf >= _KNOWN_TO_ALL}
+    known = {word for word, zipf in lexicon.zipf.items() if zipf >= KNOWN_TO_ALL}
     return {
         "names": finder.names,
         "ordinary": known | {*finder.ordinary},

@@ -17,6 +17,7 @@ from ml.plus.offers import Offer
 from ml.plus.questions import Marks, load_questions, marks_of
 from ml.plus.selector import MAX_TURNS
 from ml.plus.skeletons import Skeleton, Skeletons, Slot
+from ml.pretrained.encoder import Encoder
 from ml.text.phrases import Phrases
 
 # The likeness from which two replies support each other, say the same, and are one suggestion.
@@ -67,10 +68,12 @@ class _Said(NamedTuple):
 
 
 class EditPlus:
-    def __init__(self, folders: Mapping[str, Path], withheld: Phrases | None = None) -> None:
+    def __init__(
+        self, folders: Mapping[str, Path], encoder: Encoder, withheld: Phrases | None = None
+    ) -> None:
         self.skeletons = Skeletons(folders["skeletons"], withheld)
-        self.choose = Chooser(folders, self.skeletons)
-        self.filler = Filler(self.skeletons, folders["selector"])
+        self.choose = Chooser(folders, self.skeletons, encoder)
+        self.filler = Filler.of(self.skeletons, folders["selector"])
         self.questions = load_questions(folders["selector"])
 
     def edits(self, turns: Sequence[str], facts: Mapping[str, str] = {}) -> Iterator[Edit]:

@@ -24,8 +24,8 @@ def build(part: PartBuild) -> Facts:
     contexts, responses = skeletons.exchanges.contexts, skeletons.exchanges.responses
     examples = [responses[row] for row in skeletons.table["row"].to_pylist()]
     places = {text: place for place, text in enumerate(dict.fromkeys(contexts + examples))}
-    texts, by = [*places], encoder.each(["A key."]).round(2).tobytes().hex()[:256]
-    keys = np.array([key_of(by + text) for text in texts])
+    texts = [*places]
+    keys = np.array([key_of(encoder.mark + text) for text in texts])
     vectors, is_new = np.empty((len(texts), encoder.width), np.int8), np.ones(len(texts), bool)
     if (earlier := part.earlier.get(part.name)) and (earlier / _KEYS).exists():
         _, here, there = np.intersect1d(keys, map_array(earlier / _KEYS), True, True)

@@ -16,7 +16,7 @@ from ml.runtime import Progress
 from ml.text.language import is_english
 
 _MOST_TOKENS = 128  # of a longer text, the first and last halves of this are read
-_AT_ONCE, _SAMPLE = 20_000, 2000
+_AT_ONCE, _SAMPLE, _REMEMBERED = 20_000, 2000, 4096
 _UNRELATED = (
     "The kettle is broken.",
     "Which planet is the largest?",
@@ -45,7 +45,9 @@ def _load(name: str) -> Loaded:
 
 def build(part: PartBuild) -> Facts:
     if (name := part.settings.replies.encoder) == "auto":
-        name = encoder_for(Exchanges.read(part.inputs["exchanges"], "train").sample(_SAMPLE))
+        exchanges = part.inputs.get("exchanges")
+        texts = Exchanges.read(exchanges, "train").sample(_SAMPLE) if exchanges else []
+        name = encoder_for(texts or part.approved.texts[:_SAMPLE])
     shutil.copytree(converted(name, _load), part.folder, dirs_exist_ok=True)
     return {"encoder": name}
 
@@ -55,6 +57,7 @@ class Encoder:
         self._network = Network(folder)
         self._network.tokenizer.no_truncation()
         self.name: str = self._network.about["name"]
+        self._known = dict[str, np.ndarray]()
 
     @classmethod
     def named(cls, name: str) -> Self:
@@ -63,6 +66,13 @@ class Encoder:
     def each(self, texts: Sequence[str]) -> np.ndarray:
         """For a few texts. One always gets the same vector."""
         return _unit(np.array(self._network.each(self._ids(texts))))
+
+    def remembered(self, texts: Sequence[str]) -> np.ndarray:
+        """The same, for turns that will be read again as their conversation goes on."""
+        known = self._known = self._known if len(self._known) < _REMEMBERED else {}
+        if new := [text for text in texts if text not in known]:
+            known.update(zip(new, self.each(new), strict=True))
+        return np.array([known[text] for text in texts])
 
     def all(self, texts: Sequence[str], dtype: type = np.float32) -> np.ndarray:
         """For many. As int8 they are scaled by `scale`."""
@@ -78,6 +88,11 @@ class Encoder:
     @property
     def width(self) -> int:
         return self._unrelated.shape[1]
+
+    @cached_property
+    def mark(self) -> str:
+        """Tells its stored vectors from another encoder's."""
+        return self.each(["A key."]).round(2).tobytes().hex()[:256]
 
     def likeness(self, cosines: np.ndarray) -> np.ndarray:
         """On one scale for every encoder: 0 for unrelated texts, and 1 for the same."""

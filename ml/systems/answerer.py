@@ -36,6 +36,8 @@ class Candidate:
     deleted: dict[str, float] = field(default_factory=dict)
     confidence: float | None = None
     blanks: tuple[str, ...] = ()
+    familiarity: float = 0  # the likeness of the message to the nearest that the system knows
+    is_approved: bool = False
 
 
 class Answerer(Protocol):

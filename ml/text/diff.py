@@ -1,5 +1,6 @@
 """How a reply differs from its prototype's response."""
 
+from collections import Counter
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
@@ -28,3 +29,17 @@ def word_diff(prototype: str, reply: str) -> list[Span]:
         else:
             spans += [Span("deleted", old[start:end]), Span("inserted", new[new_start:new_end])]
     return [span for span in spans if span.tokens]
+
+
+def changes(prototype: str, reply: str) -> tuple[dict[str, float], dict[str, float]]:
+    """The tokens that were inserted, and those deleted, each with its share, largest first."""
+    spans = word_diff(prototype, reply) if prototype != reply else []
+    inserted, deleted = (
+        Counter(token for span in spans if span.change == change for token in span.tokens)
+        for change in ("inserted", "deleted")
+    )
+    return _shares(inserted), _shares(deleted)
+
+
+def _shares(tokens: Counter[str]) -> dict[str, float]:
+    return {token: count / tokens.total() for token, count in tokens.most_common()}

@@ -9,9 +9,11 @@ import typer
 
 from ml.runtime import UserError
 from pipeline.cli import (
+    approved,
     builds,
     demo,
     files,
+    gaps,
     models,
     privacy,
     ratings,
@@ -33,12 +35,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(demo.demo, files.init, files.inspect, files.add),
+    *(demo.demo, files.init, files.inspect, files.add, approved.approve),
     *(builds.run, builds.refresh, builds.backfill, builds.status, privacy.forget, results.export),
-    *(replies.reply, replies.search, replay.replay, results.report, results.score),
+    *(replies.reply, replies.search, replay.replay, gaps.gaps, results.report, results.score),
     *(servers.ui, servers.serve),
 ):
-    reads = command in (files.inspect, files.add, replay.replay)
+    reads = command in (files.inspect, files.add, replay.replay, gaps.gaps)
     app.command(cls=files.Reading if reads else None)(command)
 
 rate = typer.Typer(

@@ -12,6 +12,7 @@ from assets.home.crawl import add_files
 from assets.home.folder import home_path
 from ml.runtime import log
 from ml.settings import ModelSettings
+from pipeline.cli.approved import add_approved
 from pipeline.cli.options import HomeOption, JsonOption, PresetOption, print_json
 from pipeline.console import out, working
 from pipeline.run import finish_forgetting
@@ -43,7 +44,7 @@ def init(home: HomeOption = None, preset: PresetOption = "small") -> None:
     Example: protoedit init --home support-bot --preset small
     """
     made = Home.create(home_path(home), preset)
-    log.info(f"Made {made.path}. Next: `protoedit add FILE`, then `protoedit run`.")
+    log.info(f"Made {made.path}. Next: `protoedit add [--approved] FILE`, then `protoedit run`.")
 
 
 def inspect(
@@ -107,6 +108,9 @@ def _show(found: dict[str, Any], words: int) -> None:
 def add(
     files: Files,
     home: HomeOption = None,
+    approved: Annotated[
+        bool, Option("--approved", help="They are questions, with answers to give word for word.")
+    ] = False,
     file_format: FormatOption = None,
     encoding: Encoding = None,
     context_column: Column = None,
@@ -125,6 +129,9 @@ def add(
     opened = finish_forgetting(Home.open(home))
     columns = context_column, response_column, dialogue_column, text_column, speaker_column
     options = ReadOptions(file_format, encoding, *columns, time_column, role, label_column)
+    if approved:
+        add_approved(opened, files, options)
+        return
     with working("reading"):
         added = add_files(opened, files, options)
         from assets.history import open_instance

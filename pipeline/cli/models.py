@@ -84,7 +84,7 @@ def promote(version: VersionArgument, home: HomeOption = None) -> None:
         chosen = within_lists(opened, named) if opened else named
         champion.promote(opened, chosen)
     if chosen.number != named.number:
-        log.info(f"Version {chosen.number} is {named.number} without what is blocked or forgotten.")
+        log.info(f"Version {chosen.number} is {named.number} with the home's lists as they are.")
     back = before.number if before else chosen.number
     undo = f" `protoedit models promote {back}` goes back." * (back != chosen.number)
     log.info(f"Version {chosen.number} is the champion.{undo}")

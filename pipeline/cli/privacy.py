@@ -57,6 +57,8 @@ def forget(
     for name, count in found.crawl_files.items():
         out.print(f"crawl/{name} still holds it, in {count:,} pairs. Edit or remove the file.")
     lists: dict[str, list[Any]] = {
+        "The approved answers in these lines of approved.csv are no longer given: {}. "
+        "Remove the rows, which still hold it.": found.approved_lines,
         "Removed until the next `run`: {}.": found.removed_assets,
         "Deleted versions: {}.": found.deleted_versions,
         "The prototypes of these versions still hold it: {}. --delete-versions deletes them.": (

@@ -16,6 +16,7 @@ from spark_jobs.settings import ReadOptions
 
 if TYPE_CHECKING:
     from ml.data.exchanges import Exchanges
+    from spark_jobs.readers import PairFile
 
 
 def replay(
@@ -79,16 +80,24 @@ def _held_out(home: Home) -> "Exchanges":
     return Exchanges(held_out.table[: graph.settings.evaluation.contexts])
 
 
-def _read(names: list[Path], options: ReadOptions, home: Home | None) -> "Exchanges":
-    from spark_jobs.cleaning.rules import Rules
-    from spark_jobs.in_memory import exchanges_of, names_speakers
-    from spark_jobs.readers import open_files, require_pairs
+def files_of_desk(names: list[Path], options: ReadOptions, graph: Graph | None) -> "list[PairFile]":
+    from spark_jobs.in_memory import names_speakers
+    from spark_jobs.readers import open_files
 
-    files, graph = open_files(names, options), Graph(home) if home else None
+    files = open_files(names, options)
     role = _usual_role(graph) if graph and not options.role else None
     if role and all(map(names_speakers, files)):
         log.info(f"Answering the turns of {role!r}, as the home's files were added.")
-        files = open_files(names, replace(options, role=role))
+        return open_files(names, replace(options, role=role))
+    return files
+
+
+def _read(names: list[Path], options: ReadOptions, home: Home | None) -> "Exchanges":
+    from spark_jobs.cleaning.rules import Rules
+    from spark_jobs.in_memory import exchanges_of
+    from spark_jobs.readers import require_pairs
+
+    files = files_of_desk(names, options, graph := Graph(home) if home else None)
     exchanges = exchanges_of(files, graph.rules() if graph else Rules())
     require_pairs(files)
     if not exchanges:

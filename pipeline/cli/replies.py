@@ -87,8 +87,13 @@ def _waiting_lines() -> Iterator[list[str]]:
 
 def show_reply(reply: "Reply") -> None:
     out.print(reply.reply, style="bold")
-    if reply.abstained:
-        out.print(f"  abstained  its confidence is {reply.confidence:.2f}", style="yellow")
+    if reply.reason:
+        why = {
+            "hand-over": f"it is like {reply.example!r}",
+            "off-topic": "nothing that is known is like it",
+            "unsure": f"its confidence is {reply.confidence:.2f}",
+        }
+        out.print(f"  abstained  {reply.reason}: {why[reply.reason]}", style="yellow")
     elif reply.fallback:
         out.print("  fallback   nothing matches, or every reply is blocked", style="yellow")
     if reply.prototype is None:
@@ -96,8 +101,11 @@ def show_reply(reply: "Reply") -> None:
     context, response = (
         " ".join(reply.prototype[side].split()) for side in ("context", "response")
     )
-    out.print(f"  prototype  {context}", style="dim")
-    out.print(f"             → {response}", style="dim")
+    if reply.source == "approved":
+        out.print(f"  approved   for: {context}", style="dim")
+    else:
+        out.print(f"  prototype  {context}", style="dim")
+        out.print(f"             → {response}", style="dim")
     if reply.blanks:
         out.print(f"  blanks     {', '.join(reply.blanks)}", style="yellow")
     if SYSTEMS[reply.system].family == "edits" and (reply.inserted or reply.deleted):

@@ -2,13 +2,14 @@
 
 import threading
 import time
+from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
 from assets.home import Home, all_withheld
-from assets.responders import is_registered, open_responder
+from assets.responders import follow_approved, is_registered, open_responder
 from ml.responder import Responder
-from ml.runtime import log
+from ml.runtime import UserError, log
 from ml.text.phrases import Phrases
 
 _POLL_SECONDS = 1
@@ -42,25 +43,49 @@ class Follower:
         return (version := find(self.model)).uri, version.number, withheld
 
     def _load(self, model: str, version: int | None, withheld: Phrases) -> Served:
+        approved = self._approved_now()
         responder = open_responder(self.home, model)
         responder.reply("hello")
-        self.withheld = withheld
+        self.withheld, self.approved = withheld, approved
         return Served(responder, version)
 
-    def _follow(self) -> None:
+    def _approved_now(self) -> list[tuple[int, int]]:
+        """It changes whenever one of the files does."""
+        home = Home.find(self.home)
+        files = filter(Path.exists, (home.approved_file, home.hand_over_file) if home else ())
+        return [(state.st_ctime_ns, state.st_size) for state in map(Path.stat, files)]
+
+    def _follow_approved(self) -> None:
+        """A file with a mistake gets one warning, and is read again when it next changes."""
+        if (now := self._approved_now()) != self.approved and (home := Home.find(self.home)):
+            self.approved = now
+            follow_approved(self.served.responder, home, self.model)
+            log.info("now following the home's approved answers")
+
+    def _follow_model(self) -> None:
         """The old model answers until the new one has answered once, and for good if it cannot."""
+        served, (model, version, withheld) = self.served.version, self._wanted()
+        if version != served or withheld != self.withheld:
+            self.served = self._load(model, version, withheld)
+            what = (
+                f"serving version {version}"
+                if version != served
+                else "following the home's new lists"
+            )
+            log.info(f"now {what}")
+
+    def _follow(self) -> None:
         failures = 0
-        while True:
-            time.sleep(_POLL_SECONDS * 2 ** min(failures, 5))
+        for tick in count(1):
+            time.sleep(_POLL_SECONDS)
             try:
-                served, (model, version, withheld) = self.served.version, self._wanted()
-                if version != served or withheld != self.withheld:
-                    self.served = self._load(model, version, withheld)
-                    log.info(
-                        f"now serving version {version}"
-                        if version != served
-                        else "now following the home's new lists"
-                    )
+                self._follow_approved()
+            except (UserError, OSError) as error:
+                log.warning(f"Still giving the earlier approved answers: {error}")
+            if tick % 2 ** min(failures, 5):
+                continue
+            try:
+                self._follow_model()
                 failures = 0
             except Exception as error:
                 if not failures:

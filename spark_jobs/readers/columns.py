@@ -18,7 +18,8 @@ PAIR_NAMES = (
 # Tried only if nothing else fits. The last is of the Ubuntu corpus's test sets.
 _RARER_PAIR_NAMES = (
     "question/response query/response query/answer prompt/output prompt/answer input/response "
-    "input/target inputs/targets problem/solution context/ground_truth_utterance"
+    "input/target inputs/targets problem/solution questions/answers q/a "
+    "context/ground_truth_utterance"
 )
 # The first that is present wins.
 _DIALOGUE_IDS = "dialogue_id dialog_id conversation_id thread_id session_id"

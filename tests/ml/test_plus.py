@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 import ml
 from examples.make_desk import FACTS, tickets
+from ml.data.approved import Approved, Entry
 from ml.data.exchanges import Exchanges
 from ml.manifest import Manifest
 from ml.model_folder import derive_model_folder, held_pairs, write_model_folder
@@ -61,6 +62,8 @@ def test_no_customers_detail_shows_in_anothers_output(desk):
         turns = [text for _, text in ticket.turns]
         for at in range(0, len(turns), 2):
             for each in desk.suggest(turns[at], 10, history=turns[:at]):
+                if each.abstained:
+                    continue
                 texts = each.reply, each.prototype["context"], each.prototype["response"]
                 assert not foreign.findall(" ".join([*texts, *each.inserted, *each.deleted]))
                 shown += 1
@@ -131,6 +134,37 @@ def test_what_is_off_topic_has_a_low_confidence_whatever_the_history(desk, histo
         assert desk.reply(text, history=history).confidence < 0.1
         assert desk.reply(text, history=history, min_confidence=0.2).abstained
     assert desk.reply("What are your opening hours?").confidence > 0.4
+
+
+def test_what_is_off_topic_gets_no_reply(desk):
+    reply = desk.reply("Which volcano is the tallest on Mars?")
+    assert (reply.reply, reply.abstained, reply.reason, reply.source) == (
+        "",
+        True,
+        "off-topic",
+        None,
+    )
+    assert desk.reply("What are your opening hours?", min_confidence=1).reason == "unsure"
+
+
+def test_it_does_not_ask_for_what_the_customer_has_said(desk):
+    asked = [
+        desk.reply(f"Please cancel my order{number}.").reply for number in ("", ", it is 771204")
+    ]
+    assert ["order number" in each for each in asked] == [True, False]
+    assert desk.past.questions
+
+
+def test_an_approved_answer_comes_before_a_past_one_where_it_fits(model):
+    desk, closed = ml.Responder.load(model), "We are closed for building work."
+    others = ["I forgot my password", "Please cancel my order."]
+    before = [*map(desk.reply, others)]
+    desk.follow(Approved((Entry("What are your opening hours?", closed, corrects=True),)))
+    for text in "what are your opening hours", "When are you open?", "what time do you close?":
+        assert [(e.reply, e.source) for e in desk.suggest(text, 5)] == [(closed, "approved")]
+    assert [*map(desk.reply, others)] == before
+    desk.follow(Approved())
+    assert FACTS["hours"] in desk.reply("When are you open?").reply
 
 
 def test_suggestions_differ_by_more_than_a_greeting(desk):

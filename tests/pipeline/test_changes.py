@@ -10,7 +10,7 @@ from assets.build.store import Key, Store
 from assets.home import Home
 from assets.registry.runs import use_mlflow
 from assets.registry.variants import register_checkpoints
-from ml.model_folder import withholds
+from ml.model_folder import read_model_folder, stored_withheld
 from ml.text.phrases import Phrases
 from tests import made_up
 
@@ -26,7 +26,7 @@ def test_what_changes_no_pair_trains_nothing(protoedit, home_copy):
     (home_copy / "blocklist.txt").write_text("quokka\n")
     do("refresh")
     (blocked := Phrases()).add_phrase("quokka")
-    assert withholds(store.require("responder").folder, blocked)
+    assert blocked <= stored_withheld(*read_model_folder(store.require("responder").folder))
     assert [*map(store.current, kept)] == before
     do("run", "responder")
     assert [*map(store.current, kept)] == before

@@ -43,7 +43,9 @@ def test_it_says_once_what_is_left_out_and_is_then_up_to_date(protoedit, small_h
     status = json.loads(do("status", "--json"))
     assert status["corpus"]["why"].startswith("left out. The corpus is too small")
     assert status["editor"] == {"status": "fresh", "why": "left out, with corpus"}
-    assert "too few conversations" in do("report", fails=True)
+    replay = json.loads(do("report", "--json"))["edit-plus"]["replay"]
+    # Each pair was left out in turn, and only the three about orders have one like them.
+    assert (replay["turns"], replay["systems"]["edit-plus"]["hit_first"]) == (5, 0.6)
     assert "zorblatt" in do("search", "shop")
     do("export", "model", tmp_path / "model")
     for command in (

@@ -7,6 +7,7 @@ All their data is made up. Run it only for a new format: the others must stay as
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,7 @@ COMMITS = {
     "model-4": "9a0ff29",
     "model-4-from-1": "9a0ff29",  # what `models register` made of a first release's build
     "model-5": "67d4ad8",
+    "model-6": "HEAD",
     "home-1": "9a0ff29",
 }
 SETTINGS = (
@@ -52,6 +54,27 @@ def talks(turns):
         for number in range(80)
         for pair in pairwise(f"Room {number} has {turn} quokkas." for turn in range(turns))
     ]
+
+
+def tiny_encoder(folder):
+    """A BERT with random weights, so that no pretrained one is stored."""
+    import torch
+    from sentence_transformers import SentenceTransformer
+    from transformers import BertConfig, BertModel, BertTokenizerFast
+
+    words = sorted({*re.findall(r"\w+|\S", str(made_up.pairs()).lower())})
+    vocabulary = {
+        w: at for at, w in enumerate(["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *words])
+    }
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 48, "num_hidden_layers": 1, "intermediate_size": 8}
+    network = BertModel(
+        BertConfig(vocab_size=len(vocabulary), max_position_embeddings=128, **sizes)
+    )
+    for part in network, BertTokenizerFast(vocab=vocabulary):
+        part.save_pretrained(folder / "bert")
+    SentenceTransformer(str(folder / "bert")).save(str(folder / "encoder"))
+    return folder / "encoder"
 
 
 def unpack(name, folder):
@@ -88,6 +111,12 @@ def make(name):
         )
         (home / "blocklist.txt").write_text("jazz\n")
         later = ["--set=evaluation.encoder=none"] + ["--all"] * (name in ("model-2", "model-4"))
+        if name == "model-6":
+            later += [
+                f"--set=replies.encoder={tiny_encoder(PLACE)}",
+                "--set=replies.recognizer=none",
+            ]
+            protoedit("approve", ASKED[2], "Yes, {name}:\nsee https://example.org/quokkas")
         protoedit("run", *(f"--set={each}" for each in SETTINGS), *later * (name != "model-1"))
         if is_home:
             protoedit("forget", "--phrase", FORGOTTEN)

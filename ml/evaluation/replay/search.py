@@ -19,6 +19,7 @@ class SemanticSearch:
 
     def __init__(self, skeletons: Skeletons, vectors: Vectors, encoder: Encoder) -> None:
         self.skeletons, self.vectors = skeletons, vectors
+        # Its own, so that it is timed without the other system's work to draw on.
         self._encode = lru_cache(2**14)(lambda text: encoder.each([text])[0])
         opens, in_chat = (skeletons.pairs[name].to_numpy() for name in ("opens", "in_chat"))
         self._last, replies = vectors.of_contexts, vectors.of_skeletons[skeletons.of_rows]

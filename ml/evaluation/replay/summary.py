@@ -11,7 +11,7 @@ from ml.evaluation.replay.measures import MEASURES, Turn, words_to_type
 from ml.evaluation.statistics import Ratio, estimate
 
 Summary = dict[str, Any]  # docs/report.md lists the keys
-THRESHOLDS = [step / 10 for step in range(10)]
+_THRESHOLDS = [step / 10 for step in range(10)]
 _CASE = ("pair_id", "history", "context", "response", "reply", "confidence", "foreign")
 
 
@@ -38,26 +38,31 @@ def speakers(turn: Turn) -> list[tuple[str, str]]:
 def _row(turns: Sequence[Turn], cases: int) -> dict[str, Any]:
     ratios = {key: measure.of(turns) for key, measure in MEASURES.items()}
     hits, found = ratios["hit_first"].above, [turn for turn in turns if turn["foreign"]]
-    row = _estimates(ratios, turns)
+    row = estimates(ratios, talks := np.array([turn["conversation"] for turn in turns]))
     row["median_ms"] = 1000 * float(np.median([turn["seconds"] for turn in turns]))
     row["worst"] = {"foreign": _shown(found, cases)}
     if turns[0]["confidence"] is not None:
-        row["thresholds"] = [_at(threshold, turns, hits) for threshold in THRESHOLDS]
+        confidences = np.array([turn["confidence"] if turn["reply"] else -1 for turn in turns])
+        row["thresholds"] = at_thresholds(confidences, hits, talks)
         misses = [turn for turn, hit in zip(turns, hits, strict=True) if turn["reply"] and not hit]
         misses.sort(key=lambda turn: -turn["confidence"])
         row["worst"]["misses"] = _shown(misses, cases)
     return row
 
 
-def _at(threshold: float, turns: Sequence[Turn], hits: np.ndarray) -> dict[str, Any]:
-    given = np.array([bool(t["reply"]) and t["confidence"] >= threshold for t in turns], float)
-    ratios = {"coverage": Ratio.mean(given), "precision": Ratio.pooled(hits * given, given)}
-    row = {"threshold": threshold, "replies": int(given.sum())} | _estimates(ratios, turns)
-    return row if given.any() else row | {"precision": None}
+def at_thresholds(confidences: np.ndarray, good: np.ndarray, groups: np.ndarray) -> list[Summary]:
+    """Coverage against precision. Where there is no reply, the confidence is negative."""
+    rows = []
+    for threshold in _THRESHOLDS:
+        given = (confidences >= threshold).astype(float)
+        ratios = {"coverage": Ratio.mean(given), "precision": Ratio.pooled(good * given, given)}
+        row = {"threshold": threshold, "replies": int(given.sum())} | estimates(ratios, groups)
+        rows.append(row if given.any() else row | {"precision": None})
+    return rows
 
 
-def _estimates(ratios: dict[str, Ratio], turns: Sequence[Turn]) -> dict[str, Any]:
-    found = estimate(ratios, np.array([turn["conversation"] for turn in turns]))
+def estimates(ratios: dict[str, Ratio], groups: np.ndarray) -> dict[str, Any]:
+    found = estimate(ratios, groups)
     intervals = {key: each.interval for key, each in found.items()}
     return {key: each.value for key, each in found.items()} | {"intervals": intervals}
 

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import Any, cast
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,9 +11,8 @@ import pyarrow.compute as pc
 from ml.data.exchanges import Exchanges
 from ml.evaluation.replay.foreign import ForeignDetails
 from ml.evaluation.replay.search import SEARCH, SemanticSearch
-from ml.plus.answerer import PlusAnswerer
 from ml.responder import Responder
-from ml.runtime import Progress, log
+from ml.runtime import Progress, TooLittle, log
 from ml.systems import PLUS
 
 TOP = 3
@@ -40,7 +39,11 @@ Answer = Callable[[Sequence[str]], dict[str, Any]]  # from the turns so far to c
 
 def replay(responder: Responder, exchanges: Exchanges) -> pa.Table:
     """By edit-plus, and by semantic search among the same training exchanges."""
-    plus = cast(PlusAnswerer, responder.answerers[responder.choose(PLUS)]).plus
+    if not (plus := responder.past):
+        raise TooLittle(
+            "This model has approved answers alone, and no conversations to replay beside. "
+            "`protoedit gaps FILE` shows which of a file's messages they leave unanswered."
+        )
     known = pc.is_in(exchanges.table["pair_id"], plus.skeletons.pairs["pair_id"]).to_numpy()
     held = [known[rows].all() for rows in exchanges.conversations]
     if sum(held) > len(held) / 2:
@@ -56,6 +59,8 @@ def replay(responder: Responder, exchanges: Exchanges) -> pa.Table:
 def answer_by(responder: Responder, system: str, turns: Sequence[str]) -> dict[str, Any]:
     replies = responder.suggest(turns[-1], TOP, system, history=turns[:-1])
     more = {"blanks": replies[0].blanks, "confidence": replies[0].confidence}
+    if replies[0].source == "approved":  # whose details are nobody's own
+        more["foreign"] = []
     return _ranked([each.reply for each in replies]) | more
 
 
@@ -73,7 +78,7 @@ def answer_turns(
             started, turns = time.perf_counter(), [*history, context]
             row = answer(turns)
             row["seconds"] = time.perf_counter() - started
-            row["foreign"] = foreign(row["reply"], turns) if foreign else []
+            row.setdefault("foreign", foreign(row["reply"], turns) if foreign else [])
             row |= {"system": system, "pair_id": ids[turn], "turn": turn, "conversation": number}
             rows.append(row | {"history": history, "context": context, "response": response})
             progress.advance(1)

@@ -13,6 +13,7 @@ from ml.evaluation.metrics import COMPARED, METRICS
 from ml.evaluation.replay.search import SEARCH
 from ml.evaluation.replay.summary import Summary
 from ml.evaluation.report import plots, tables
+from ml.evaluation.report.approved import approved_tables, confusions
 from ml.evaluation.report.cases import cases_by_kind
 from ml.evaluation.report.markup import latex_table, markdown_report
 from ml.evaluation.report.replay import replay_tables, worst_cases
@@ -28,6 +29,7 @@ class Findings:
     curves: dict[str, plots.Curves]
     edits: pa.Table | None  # edit-n-rerank's replies
     replay: Summary | None = None
+    approved: dict[str, Any] | None = None
 
     @property
     def leads_with_replay(self) -> bool:
@@ -39,12 +41,14 @@ class Findings:
         """The first is the headline."""
         replayed = replay_tables(self.replay) if self.replay else []
         scored = [tables.scores_table(self.rows), *self._lesser_tables()] if self.rows else []
-        return replayed + scored if self.leads_with_replay else scored + replayed
+        approved = approved_tables(self.approved) if self.approved else []
+        return (replayed + scored if self.leads_with_replay else scored + replayed) + approved
 
     def write(self, folder: Path) -> None:
         rows, every = dict(self.rows), self.all_tables()
-        if self.replay:  # inside a row, since every key at the top is a row's name
-            rows[PLUS] = rows.get(PLUS, {"kind": "system"}) | {"replay": self.replay}
+        for key, found in ("replay", self.replay), ("approved", self.approved):
+            if found:  # inside a row, since every key at the top is a row's name
+                rows[PLUS] = rows.get(PLUS, {"kind": "system"}) | {key: found}
         files = {
             "report.json": json.dumps(rows, indent=2) + "\n",
             "report.md": markdown_report(every, self.method),
@@ -60,12 +64,15 @@ class Findings:
 
     def _page(self) -> str:
         cases, shares = cases_by_kind(self.edits) if self.edits else ({}, {})
+        approved = self.approved
         loader = PackageLoader("ml.evaluation.report", "")
         pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
         return pages.get_template("page.html").render(
             replay=self.replay and self._replayed(self.replay),
             leads_with_replay=self.leads_with_replay,
             scored=self.rows and self._scored(),
+            approved=approved
+            and {"tables": approved_tables(approved), "worst": confusions(approved)},
             curves=plots.training_curves(self.curves),
             funnel=self.funnel,
             editor=PAPERS_BEST,

@@ -19,7 +19,9 @@ class Worst(NamedTuple):
 
 def replay_tables(summary: Summary) -> list[Table]:
     systems = summary["systems"]
-    sure = (_thresholds(name, row) for name, row in systems.items() if "thresholds" in row)
+    sure = (
+        thresholds_table(name, row, "hits") for name, row in systems.items() if "thresholds" in row
+    )
     return [_measures(summary), *([_rated(summary["rated"])] if "rated" in summary else []), *sure]
 
 
@@ -42,7 +44,7 @@ def markdown_cases(worst: Worst) -> str:
 def _measures(summary: Summary) -> Table:
     rows = {
         name: [
-            *(_cell(row, key, each.digits) for key, each in MEASURES.items()),
+            *(share_cell(row, key, each.digits) for key, each in MEASURES.items()),
             Cell(f"{row['median_ms']:.0f}"),
         ]
         for name, row in summary["systems"].items()
@@ -60,17 +62,17 @@ def _measures(summary: Summary) -> Table:
     return Table("Replay", headings, [rows], notes)
 
 
-def _thresholds(name: str, row: Mapping[str, Any]) -> Table:
+def thresholds_table(name: str, row: Mapping[str, Any], good: str) -> Table:
     rows = {
         f"{at['threshold']:.1f}": [
-            *(_cell(at, key) for key in ("coverage", "precision")),
+            *(share_cell(at, key) for key in ("coverage", "precision")),
             Cell(f"{at['replies']:,}"),
         ]
         for at in row["thresholds"]
     }
     note = (
-        "Coverage is the share of turns that get a reply with that `--min-confidence`, and "
-        "precision the share of those replies that are hits."
+        "Coverage is the share of messages that get a reply with that `--min-confidence`, and "
+        f"precision the share of those replies that are {good}."
     )
     headings = ["Least confidence", "Coverage", "Precision", "Replies"]
     return Table(f"Coverage against precision: {name}", headings, [rows], [note])
@@ -79,7 +81,7 @@ def _thresholds(name: str, row: Mapping[str, Any]) -> Table:
 def _rated(rated: Mapping[str, Mapping[str, Any]]) -> Table:
     rows = {
         name: [
-            *(_cell(row, key) for key in ("send", "sendable")),
+            *(share_cell(row, key) for key in ("send", "sendable")),
             *(Cell(f"{row[key]:,}") for key in ("replies", "ratings")),
             Cell("" if row["kappa"] is None else short(row["kappa"], 2)),
         ]
@@ -90,7 +92,7 @@ def _rated(rated: Mapping[str, Mapping[str, Any]]) -> Table:
     return Table("Rated: send", headings, [rows], [note])
 
 
-def _cell(row: Mapping[str, Any], key: str, digits: int = 3) -> Cell:
+def share_cell(row: Mapping[str, Any], key: str, digits: int = 3) -> Cell:
     if row[key] is None:
         return Cell()
     low, high = row["intervals"][key] or (0, 0)

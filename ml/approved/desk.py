@@ -1,0 +1,91 @@
+"""Who answers, in order: a person, an approved answer that fits, and then the system."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from itertools import chain, islice
+
+import numpy as np
+
+from ml.approved.matching import PARAPHRASE, Match, Matcher
+from ml.approved.slots import fill
+from ml.approved.stored import Known, encode
+from ml.data.approved import Approved, as_asked
+from ml.details.lexicon import sentences
+from ml.pretrained.encoder import Encoder
+from ml.systems.answerer import Answerer, Candidate, Conversation, Prototype
+from ml.text.diff import changes
+from ml.text.language import language_of
+from ml.text.tokens import clean
+
+_ALARMING, _WORRYING = 0.6, 0.4  # likeness to an example: always; if nothing known is nearer
+_SURELY_FITS, _RELATED = 0.8, 0.5  # likeness to a question: always; if it replaces the past reply
+_SAMPLE = 500
+
+
+@dataclass(frozen=True)
+class HandOver:
+    example: str
+
+
+class Desk:
+    def __init__(self, lists: Approved, encoder: Encoder, known: Known) -> None:
+        self.lists, self.encoder = lists, encoder
+        self.known = encode(encoder, lists.texts, known) if lists else {}
+        vectors = dict(zip(lists.texts, self.known.values(), strict=True))
+        self.match = Matcher(lists.entries, vectors, encoder)
+        self._examples = np.array([vectors[each] for each in lists.hand_over], np.float32)
+        self._questions = {as_asked(each.question): each for each in lists.entries}
+        self._past_reply: Callable[[Answerer, str], set[str]] = lru_cache(2**12)(_past_reply)
+
+    def __call__(
+        self, asked: Conversation, system: Answerer, proposed: Iterable[Candidate]
+    ) -> HandOver | Iterable[Candidate]:
+        """With an approved answer, no past reply is suggested: it may be what that corrects."""
+        if not (self.lists and (message := clean(asked.message))):
+            return proposed
+        if entry := self._questions.get(as_asked(message)):
+            return [self._candidate(Match(entry, 1, 1, 1), asked, 1.0)]
+        matches = self.match(self.encoder.remembered([message])[0])
+        rival = [*islice(proposed := iter(proposed), 1)]
+        familiarity = max([*(m.likeness for m in matches), *(r.familiarity for r in rival), 0])
+        if example := self._example(message, familiarity):
+            return HandOver(example)
+        if not rival or (matches and self._wins(matches[0], rival[0], asked, system)):
+            return (self._candidate(each, asked, each.confidence) for each in matches)
+        return chain(rival, proposed)
+
+    def _wins(self, match: Match, rival: Candidate, asked: Conversation, system: Answerer) -> bool:
+        """Past messages are many, so one is usually nearer than any approved question."""
+        if match.likeness >= min(_SURELY_FITS, max(rival.familiarity, _RELATED)):
+            return True
+        if match.likeness < (PARAPHRASE if asked.history else _RELATED) or not rival.prototype:
+            return False
+        return rival.prototype.response in self._past_reply(system, match.entry.question)
+
+    def _example(self, message: str, familiarity: float) -> str | None:
+        """One sentence of a long message is enough."""
+        if not self.lists.hand_over:
+            return None
+        parts = dict.fromkeys([message, *(message[start:end] for start, end in sentences(message))])
+        likeness = self.encoder.likeness(self._examples @ self.encoder.remembered([*parts]).T)
+        best = likeness.max(1)
+        least = np.clip(familiarity, _WORRYING, _ALARMING)
+        return self.lists.hand_over[best.argmax()] if best.max() >= least else None
+
+    def _candidate(self, match: Match, asked: Conversation, confidence: float) -> Candidate:
+        entry, turns = match.entry, [*filter(str.strip, asked.history), asked.message]
+        text, blanks = fill(entry.answer, turns, asked.facts, self._language)
+        shown = Prototype(entry.pair_id, entry.question, entry.answer)
+        edit = changes(entry.answer, text)
+        return Candidate(text, match.score, shown, *edit, confidence, blanks, is_approved=True)
+
+    @cached_property
+    def _language(self) -> str:
+        return language_of(self.lists.texts[:_SAMPLE])
+
+
+def _past_reply(system: Answerer, question: str) -> set[str]:
+    """What the system would say to it, and so what its approved answer replaces."""
+    (candidates,) = system.propose([Conversation(question)], 1)
+    return {each.prototype.response for each in islice(candidates, 1) if each.prototype}
