@@ -224,7 +224,7 @@ class Graph:
         """Of the responder. Whatever opens it from the home gives it the home's own."""
         key = Key("responder")
         then, now = self.store.require(key).recipe, self.recipe(key)
-        behind = {each.asset for each in self.unbuilt(self.inputs(key))}
+        behind = {e.asset for e in self.unbuilt(self.inputs(key)) if not self.left_out(e)}
         return "approved" in behind <= {"encoder", "approved"} and not difference(then, now)
 
     def _status(self, key: Key) -> Status:

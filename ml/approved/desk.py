@@ -20,7 +20,7 @@ from ml.text.tokens import clean
 
 _ALARMING, _WORRYING = 0.6, 0.4  # likeness to an example: always; if nothing known is nearer
 _SURELY_FITS, _RELATED = 0.8, 0.5  # likeness to a question: always; if it replaces the past reply
-_SAMPLE = 500
+_SAMPLE, _REPLACED = 500, 3  # texts; past replies
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Desk:
         self.match = Matcher(lists.entries, vectors, encoder)
         self._examples = np.array([vectors[each] for each in lists.hand_over], np.float32)
         self._questions = {as_asked(each.question): each for each in lists.entries}
-        self._past_reply: Callable[[Answerer, str], set[str]] = lru_cache(2**12)(_past_reply)
+        self._past_replies: Callable[[Answerer, str], list[str]] = lru_cache(2**12)(_past_replies)
 
     def __call__(
         self, asked: Conversation, system: Answerer, proposed: Iterable[Candidate]
@@ -46,11 +46,10 @@ class Desk:
             return proposed
         if entry := self._questions.get(as_asked(message)):
             return [self._candidate(Match(entry, 1, 1, 1), asked, 1.0)]
+        if example := self._example(message, system):
+            return HandOver(example)
         matches = self.match(self.encoder.remembered([message])[0])
         rival = [*islice(proposed := iter(proposed), 1)]
-        familiarity = max([*(m.likeness for m in matches), *(r.familiarity for r in rival), 0])
-        if example := self._example(message, familiarity):
-            return HandOver(example)
         if not rival or (matches and self._wins(matches[0], rival[0], asked, system)):
             return (self._candidate(each, asked, each.confidence) for each in matches)
         return chain(rival, proposed)
@@ -61,17 +60,25 @@ class Desk:
             return True
         if match.likeness < (PARAPHRASE if asked.history else _RELATED) or not rival.prototype:
             return False
-        return rival.prototype.response in self._past_reply(system, match.entry.question)
+        replaced = self._past_replies(system, match.entry.question)
+        return rival.prototype.response in replaced[: None if match.likeness >= PARAPHRASE else 1]
 
-    def _example(self, message: str, familiarity: float) -> str | None:
+    def _example(self, message: str, system: Answerer) -> str | None:
         """One sentence of a long message is enough."""
         if not self.lists.hand_over:
             return None
-        parts = dict.fromkeys([message, *(message[start:end] for start, end in sentences(message))])
-        likeness = self.encoder.likeness(self._examples @ self.encoder.remembered([*parts]).T)
-        best = likeness.max(1)
-        least = np.clip(familiarity, _WORRYING, _ALARMING)
-        return self.lists.hand_over[best.argmax()] if best.max() >= least else None
+        parts = [*dict.fromkeys([message, *(message[a:b] for a, b in sentences(message))])]
+        likeness = self.encoder.likeness(self.encoder.remembered(parts) @ self._examples.T)
+        for at in np.argsort(-likeness.max(1), kind="stable"):
+            if (best := likeness[at].max()) < _WORRYING:
+                break
+            if best >= _ALARMING or best >= self._familiarity(parts[at], system):
+                return self.lists.hand_over[likeness[at].argmax()]
+        return None
+
+    def _familiarity(self, text: str, system: Answerer) -> float:
+        approved = (each.likeness for each in self.match(self.encoder.remembered([text])[0]))
+        return max([0, *approved, *(each.familiarity for each in _best(system, text, 1))])
 
     def _candidate(self, match: Match, asked: Conversation, confidence: float) -> Candidate:
         entry, turns = match.entry, [*filter(str.strip, asked.history), asked.message]
@@ -85,7 +92,11 @@ class Desk:
         return language_of(self.lists.texts[:_SAMPLE])
 
 
-def _past_reply(system: Answerer, question: str) -> set[str]:
+def _best(system: Answerer, message: str, top: int) -> list[Candidate]:
+    (candidates,) = system.propose([Conversation(message)], top)
+    return [*islice(candidates, top)]
+
+
+def _past_replies(system: Answerer, question: str) -> list[str]:
     """What the system would say to it, and so what its approved answer replaces."""
-    (candidates,) = system.propose([Conversation(question)], 1)
-    return {each.prototype.response for each in islice(candidates, 1) if each.prototype}
+    return [e.prototype.response for e in _best(system, question, _REPLACED) if e.prototype]

@@ -37,7 +37,7 @@ def learn_questions(skeletons: Skeletons, folder: Path) -> Facts:
     wanted = {
         int(skeletons.keys[question]): sorted(marks)
         for question, own in heard.items()
-        if len(own) >= _FEWEST and (marks := _wanted(*zip(*own, strict=True), unasked=unasked))
+        if len(own) >= _FEWEST and (marks := _wanted(own, unasked))
     }
     (folder / _FILE).write_text(json.dumps(wanted))
     return {"questions": len(wanted)}
@@ -48,8 +48,9 @@ def load_questions(folder: Path) -> dict[int, Marks]:
     return {int(key): {*marks} for key, marks in json.loads((folder / _FILE).read_bytes()).items()}
 
 
-def _wanted(answers: Sequence[Marks], earlier: Sequence[Marks], unasked: Counter[int]) -> Marks:
+def _wanted(heard: Sequence[tuple[Marks, Marks]], unasked: Counter[int]) -> Marks:
     """Not "yes", which nobody says unasked, nor the question's subject, which came before it."""
+    answers, earlier = zip(*heard, strict=True)
     counts = Counter(mark for answer in answers for mark in answer)
     usual = {
         mark

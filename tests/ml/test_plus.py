@@ -17,6 +17,7 @@ from ml.manifest import Manifest
 from ml.model_folder import derive_model_folder, held_pairs, write_model_folder
 from ml.parts import PartBuild
 from ml.plus.confidence import Calibration
+from ml.plus.questions import marks_of
 from ml.settings import DecodingSettings, MethodSettings, RepliesSettings
 from ml.systems import PLUS, SYSTEMS
 from ml.text.phrases import Phrases
@@ -152,7 +153,14 @@ def test_it_does_not_ask_for_what_the_customer_has_said(desk):
         desk.reply(f"Please cancel my order{number}.").reply for number in ("", ", it is 771204")
     ]
     assert ["order number" in each for each in asked] == [True, False]
-    assert desk.past.questions
+
+
+def test_it_learns_what_a_question_asks_for(tmp_path):
+    sizes, asks = ["small", "medium", "large"], "Which size?"
+    talks = [[("A hat, please.", asks), (size, "Done.")] for size in sizes * 10]
+    talks += [[(f"A {size} hat, please.", "Done.")] for size in sizes * 2]
+    hats = ml.Responder.load(build(tmp_path, talks, replies=NO_NAMES))
+    assert [*hats.past.questions.values()] == [marks_of(sizes, ())]
 
 
 def test_an_approved_answer_comes_before_a_past_one_where_it_fits(model):
