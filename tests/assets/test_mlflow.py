@@ -56,8 +56,8 @@ def test_the_champion_answers_as_the_command_does(built_home, client, protoedit)
         assert model.predict(given) == [expected]
     assert model.predict([MESSAGE], params={"system": "retrieval-default"})[0]["inserted"] == {}
     assert model.predict(MESSAGE, params={"min_confidence": 1.0})[0]["abstained"]
-    (after,) = model.predict({"context": "Who sells?", "history": ["Tell me about moss."]})
-    assert after["score"] != model.predict("Who sells?")[0]["score"]
+    (after,) = model.predict({"context": "Who sells?", "history": [MESSAGE, "Which ones?"]})
+    assert after["reply"] != model.predict("Who sells?")[0]["reply"]
     with pytest.raises(mlflow.MlflowException, match="several columns"):
         model.predict(table.rename(columns={"context": "text"}))
     by_alias = protoedit(

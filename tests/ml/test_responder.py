@@ -128,11 +128,10 @@ def test_a_context_with_no_known_word_gets_a_marked_fallback(responder, trained,
     assert reply.reply in trained[1].read(["response"], "train")["response"].to_pylist()
 
 
-def test_edit_plus_falls_back_only_for_an_empty_message_and_quotes_nothing(responder):
-    empty, odd = responder.reply("  "), responder.reply("xyzzy plugh \ud800")
-    assert (empty.fallback, empty.reply, empty.source) == (True, "", None)
-    assert (odd.fallback, odd.source) == (False, "past")
-    assert odd.confidence < 0.1
+@pytest.mark.parametrize("text", ["  ", "xyzzy plugh \ud800"])
+def test_edit_plus_quotes_nothing_for_an_empty_or_odd_message(responder, text):
+    reply = responder.reply(text)
+    assert (reply.fallback, reply.reply, reply.reason) == (False, "", "off-topic")
 
 
 def test_the_end_of_a_very_long_context_is_answered(responder):

@@ -79,14 +79,14 @@ def test_reply_answers_each_line_of_standard_input(protoedit, built_home):
             json.loads, protoedit("reply", "--json", "--top", 2, stdin=lines, env=env).splitlines()
         )
     ]
-    assert [reply["fallback"] for reply in replies] == [False, True, False]
+    assert [reply["abstained"] for reply in replies] == [False, True, True]
     keys = ["reply", "system", "score", "fallback", "prototype", "inserted", "deleted"]
     assert list(replies[0]) == [
         *keys,
         "confidence",
         "abstained",
         "blanks",
-        "source",
+        *("source", "reason", "example"),
         "alternatives",
     ]
     assert replies[0]["system"] == "edit-plus"
@@ -96,7 +96,7 @@ def test_reply_answers_each_line_of_standard_input(protoedit, built_home):
 def test_reply_shows_its_prototype_and_edits(protoedit, built_home):
     asked = "reply", "Who sells zebras?", "--home", built_home
     unsure = protoedit(*asked, "--history", "Hello.", "--min-confidence", 1)
-    assert unsure.startswith("\n  abstained  its confidence is 0.")
+    assert unsure.startswith("\n  abstained  unsure: its confidence is 0.")
     shown = protoedit(*asked, "--system", "edit-n-rerank").splitlines()
     assert shown[1].startswith("  prototype  Who sells")
     assert shown[3] == "  inserted   zebras 1.00"

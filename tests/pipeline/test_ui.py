@@ -79,7 +79,8 @@ def agrees_with_status(ui):
 
 def test_it_shows_the_sources_and_links_to_mlflow_on_another_port(protoedit, ui):
     nodes = ui.nodes()
-    assert {key["path"][0] for key in nodes["cleaned_pairs"]["dependencyKeys"]} == {*SOURCES}
+    above = (key for name in ("cleaned_pairs", "approved") for key in nodes[name]["dependencyKeys"])
+    assert {key["path"][0] for key in above} == {*SOURCES, "encoder"}
     (made,) = nodes["editor"]["assetMaterializations"]
     (link,) = (each["url"] for each in made["metadataEntries"] if each["label"] == "mlflow_link")
     server, run = link.partition("/#")[0], link.rpartition("/")[2]

@@ -25,7 +25,7 @@ COMMITS = {
     "model-4": "9a0ff29",
     "model-4-from-1": "9a0ff29",  # what `models register` made of a first release's build
     "model-5": "67d4ad8",
-    "model-6": "HEAD",
+    "model-6": "cff09ef",
     "home-1": "9a0ff29",
 }
 SETTINGS = (
@@ -41,6 +41,7 @@ names = getattr(responder, "systems", None) or __import__("ml.systems").systems.
 asked = json.loads(sys.argv[3])
 print(json.dumps({s: {t: responder.reply(t, s).to_dict() for t in asked} for s in names}))
 """
+NO_DICTIONARY = "def get_frequency_dict(language): return {}"  # so that none of it is stored
 DERIVE = """
 import sys, pathlib, ml.model_folder
 ml.model_folder.derive_model_folder(*map(pathlib.Path, sys.argv[1:]), {})
@@ -116,6 +117,7 @@ def make(name):
                 f"--set=replies.encoder={tiny_encoder(PLACE)}",
                 "--set=replies.recognizer=none",
             ]
+            (code / "wordfreq.py").write_text(NO_DICTIONARY)
             protoedit("approve", ASKED[2], "Yes, {name}:\nsee https://example.org/quokkas")
         protoedit("run", *(f"--set={each}" for each in SETTINGS), *later * (name != "model-1"))
         if is_home:

@@ -13,8 +13,8 @@ from ml.text.tokens import ANY_MASK, BLANK, fold, normal, word_spans
 
 _SEVERAL = 3  # conversations
 _MOST = 200_000  # training exchanges that are read. A standing fact is common enough to be there
-_STEP = r"(?:^|(?<=[.:!?] ))\d\d?[.)](?= )"  # the number of an item in a list
-_HIDDEN = re.compile(rf"{BLANK.pattern}|{ANY_MASK}|{_STEP}", re.MULTILINE)
+_STEP = re.compile(r"(?m)(?:^|(?<=[.:!?] ))\d\d?[.)] ")  # the number of an item in a list
+_HIDDEN = re.compile(rf"{BLANK.pattern}|{ANY_MASK}")
 _LINK = re.compile(r"((?:https?://|www\.)[!-~]*[\w/=])", re.ASCII)
 # The stop after an initial, or two consonants as in "Dr. Lee", ends nothing.
 _ABBREVIATED = r"(?<!\b[A-Z]\.)(?<!\b[B-DF-HJ-NP-TV-Z][b-df-hj-np-tv-xz]\.)"
@@ -27,7 +27,7 @@ Wording = tuple[str, ...]
 
 def _sentences(text: str) -> Iterator[list[str]]:
     """Each one's words, less blanks, masks and the numbers of steps. A link is one word."""
-    for sentence in _SENTENCES.split(_HIDDEN.sub(" ", normal(text))):
+    for sentence in _SENTENCES.split(_HIDDEN.sub(" ", _STEP.sub("\n", normal(text)))):
         words = []
         for place, part in enumerate(_LINK.split(sentence)):
             words += [part] if place % 2 else [part[start:end] for start, end in word_spans(part)]
