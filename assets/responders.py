@@ -36,17 +36,18 @@ def follow_approved(responder: Responder, home: Home, model: str | None) -> None
 
 def _loaded(home: Path | None, model: str | None, system: str | None) -> Responder:
     withheld = all_withheld(opened := Home.find(home))
+    lm = opened.settings().served_lm if opened else None
     if model and is_registered(model):
         from assets.registry.runs import use_mlflow
         from assets.registry.versions import downloaded
 
         use_mlflow(home)
         with downloaded(model, opened) as folder:
-            return Responder.load(folder, withheld=withheld)
+            return Responder.load(folder, withheld=withheld, lm=lm)
     if model:
-        return Responder.load(model, withheld=withheld)
+        return Responder.load(model, withheld=withheld, lm=lm)
     graph, parts = Graph(Home.open(home)), parts_of(system) if system else []
     if any(map(requested_by, parts)) and not graph.unbuilt(parts):
         folders = folders_of({key: graph.store.require(key) for key in parts})
         return Responder(folders, Manifest(graph.settings.decoding), withheld=withheld)
-    return Responder.load(graph.latest("responder").folder, withheld=withheld)
+    return Responder.load(graph.latest("responder").folder, withheld=withheld, lm=graph.settings.lm)

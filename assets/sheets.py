@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from assets.build import Graph, Key
+from assets.build.specs import LM_REPLAY
 from assets.exports import current_replies
 from assets.home import Home
 from ml.evaluation.rating.key import draw_key
@@ -79,7 +80,13 @@ def _turns(graph: Graph, systems: Sequence[str]) -> pa.Table:
     state, why = graph.status(Key("replay"))
     if state != "fresh":
         raise UserError(f"replay is {state} ({why}). Build it with `protoedit run`.")
-    return pq.read_table(graph.store.require("replay").folder / REPLAY_FILE)
+    return replayed_turns(graph)
+
+
+def replayed_turns(graph: Graph) -> pa.Table:
+    """With the language model's, while those are fresh."""
+    outputs = filter(None, map(graph.output, [Key("replay"), *graph.keys_in_use(LM_REPLAY)]))
+    return pa.concat_tables(pq.read_table(each.folder / REPLAY_FILE) for each in outputs)
 
 
 def read_sheet(path: Path, items: Items) -> list[Answer]:

@@ -14,7 +14,7 @@ from safetensors import safe_open
 from ml.data.ragged import map_array
 from ml.migrations import FORMAT, MIGRATIONS
 from ml.runtime import UserError
-from ml.settings import DecodingSettings
+from ml.settings import DecodingSettings, LmSettings, MethodSettings
 from ml.systems import PLUS
 from ml.text.tokens import TOKENIZER
 
@@ -36,7 +36,13 @@ class Manifest:
     indexed: bool = True  # whether the prototypes have today's index. Else one is made on loading
     parts: frozenset[str] = frozenset()
     system: str = PLUS  # that answers if none is named
+    lm_model: str = LmSettings.model  # empty if it was a server's, whose address is not kept
     left_out: Mapping[str, str] = field(default_factory=dict)  # a part → why it had too little data
+
+    @classmethod
+    def of(cls, settings: MethodSettings) -> Self:
+        model = "" if settings.lm.url else settings.lm.model
+        return cls(settings.decoding, system=settings.replies.system, lm_model=model)
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -57,7 +63,8 @@ class Manifest:
             decoding = DecodingSettings(**stored["decoding"])
             parts = frozenset(name.partition("/")[0] for name in stored["files"])
             indexed, left_out = stored.get("indexed", True), stored.get("left_out", {})
-            found = cls(decoding, stored["tokenizer"], indexed, parts, stored["system"], left_out)
+            named = stored["system"], stored["lm_model"]
+            found = cls(decoding, stored["tokenizer"], indexed, parts, *named, left_out)
         except (ValueError, LookupError, TypeError) as error:
             raise _damaged(folder, MANIFEST) from error
         for name, state in stored["files"].items():
@@ -76,6 +83,7 @@ def write_manifest(folder: Path, manifest: Manifest) -> None:
         "format": FORMAT,
         "tokenizer": manifest.tokenizer,
         "system": manifest.system,
+        "lm_model": manifest.lm_model,
         "decoding": asdict(manifest.decoding),
         "left_out": dict(manifest.left_out),
         "files": files,

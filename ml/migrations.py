@@ -61,7 +61,8 @@ def _plus_rebuilt(stored: Stored, folder: Path) -> Stored:
     files = {
         name: state for name, state in stored["files"].items() if name.split("/")[0] not in _PLUS
     }
-    return {"files": files, "system": "edit-plus" if files != stored["files"] else "edit-n-rerank"}
+    system = "edit-plus" if files != stored["files"] else "edit-n-rerank"
+    return {"files": files, "system": system, "lm_model": "HuggingFaceTB/SmolLM2-360M-Instruct"}
 
 
 MIGRATIONS: dict[int, Callable[[Stored, Path], Stored]] = {

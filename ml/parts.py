@@ -96,6 +96,7 @@ def _ablation(mined: str = "quadruples", **options: bool) -> Part:
     return _writer(about, "editor", "editor:Editor", mined, **more)
 
 
+_FOR_LM = ("exchanges", "skeletons", "encoder", "vector_index", "selector", "calibration")
 # Each after its inputs.
 PARTS = {
     "skeletons": Part(
@@ -137,7 +138,23 @@ PARTS = {
         ("exchanges", "skeletons", "encoder", "vector_index", "selector"),
         "ml.plus.calibration:build",
         trained=True,
-        code="2",
+        code="3",
+    ),
+    "adapter": Part(
+        "LoRA weights that teach the language model to edit these replies, if lm.examples is set.",
+        _FOR_LM,
+        "ml.lm.tuning:build",
+        "ml.lm.adapter:load",
+        settings=("lm.model", "lm.examples", "training.minutes", "training.seed"),
+        trained=True,
+    ),
+    "lm_calibration": Part(
+        "Where the language model helps, and how sure its replies are, if edit-lm is in use.",
+        (*_FOR_LM, "adapter"),
+        "ml.lm.calibration:build",
+        "ml.lm.choice:Choice.load",
+        settings=("replies.system", "lm.model", "lm.url", "lm.turns"),
+        trained=True,
     ),
     "prototypes": Part(
         "The training pairs, and BM25 over their contexts, which finds prototypes to reply from.",

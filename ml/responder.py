@@ -1,5 +1,6 @@
 """Weights plus prototypes: the object that answers messages."""
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from itertools import chain, islice
@@ -10,15 +11,16 @@ from typing import TYPE_CHECKING, Any, Literal, Self, cast
 from ml.approved.desk import Desk, HandOver
 from ml.approved.stored import Stored
 from ml.data.approved import Approved
+from ml.lm.writer import is_installed, require_installed
 from ml.manifest import Manifest
 from ml.model_folder import read_model_folder, stored_withheld
 from ml.parts import PARTS
 from ml.pretrained.encoder import Encoder
 from ml.retrieval.prototypes import Prototypes
 from ml.runtime import UserError
-from ml.settings import RetrievalSettings
+from ml.settings import LmSettings, RetrievalSettings
 from ml.systems import PLUS, SYSTEMS, system_named, systems_with
-from ml.systems.answerer import Answerer, Candidate, Conversation, Model
+from ml.systems.answerer import Answerer, Candidate, Conversation, Model, Source
 from ml.systems.guard import Guard
 from ml.text.phrases import Phrases
 from ml.text.tokens import TOKENIZERS
@@ -45,10 +47,10 @@ class Reply:
     prototype: dict[str, str] | None  # pair_id, context and response
     inserted: dict[str, float]  # word → its share of the edit, heaviest first
     deleted: dict[str, float]
-    confidence: float | None = None  # of edit-plus: the chance that the reply is a good one
+    confidence: float | None = None  # the chance that it is good. The paper's systems have none
     abstained: bool = False
     blanks: list[str] = field(default_factory=list)  # the names of those left in it
-    source: Literal["approved", "past", "generated"] | None = None
+    source: Source | None = None
     reason: Reason | None = None  # why it abstained
     example: str | None = None  # of a hand-over: the one that the message is like
 
@@ -68,6 +70,7 @@ class Responder:
         seed: int | None = None,
         withheld: Phrases | None = None,
         retrieval: RetrievalSettings | None = None,
+        lm: LmSettings | None = None,
     ) -> None:
         """It answers with every system whose parts are among the `folders`."""
         import torch  # which Dagster's steps that only clean or mine need not wait for
@@ -83,7 +86,8 @@ class Responder:
             parts["prototypes"] = Prototypes(pairs, search, withheld, manifest.indexed)
         guard = Guard(stored_withheld(folders, manifest) | (withheld or Phrases()))
         tokenize = TOKENIZERS[manifest.tokenizer]
-        self.model = Model(folders, parts, guard, manifest.decoding, tokenize, where, seed)
+        lm = lm or LmSettings(manifest.lm_model)
+        self.model = Model(folders, parts, guard, manifest.decoding, tokenize, where, seed, lm)
         self.answerers = {name: _answerer(name, self.model) for name in systems_with(folders)}
         if "encoder" in folders and PLUS not in self.answerers:
             self.answerers[PLUS] = _NoPast()
@@ -91,9 +95,11 @@ class Responder:
         self.approved = self._stored.lists  # its own, whichever it follows
         self._desk = self._desk_of(parts["encoder"]) if "encoder" in parts else None
         self.default_system, self.systems = manifest.system, [*self.answerers]
-        self._left_out = manifest.left_out
+        self._left_out, self._making = manifest.left_out, threading.Lock()
         if manifest.parts and PLUS not in self.answerers:  # a folder from before format 6
             self.systems = systems_with([*folders, *SYSTEMS[PLUS].parts])
+        if is_installed():
+            self.systems += [name for name, each in SYSTEMS.items() if each.edits in self.systems]
 
     @classmethod
     def load(
@@ -102,12 +108,14 @@ class Responder:
         device: str = "auto",
         seed: int | None = None,
         withheld: Phrases | None = None,
+        lm: LmSettings | None = None,
     ) -> Self:
         """Open a model folder. A `seed` makes `cvae`, the one system that samples, repeatable.
 
         What is `withheld` is kept out of the replies, beside what the folder itself withholds.
+        `lm` takes the place of the language model that it names.
         """
-        return cls(*read_model_folder(Path(folder)), device, seed, withheld)
+        return cls(*read_model_folder(Path(folder)), device, seed, withheld, lm=lm)
 
     def follow(self, approved: Approved) -> None:
         """Answer by these lists from now on, in place of its own. It may be answering meanwhile."""
@@ -184,8 +192,9 @@ class Responder:
             for text, history, own in zip(texts, histories, known, strict=True)
         ]
         answerer, desk = self.answerers[system], SYSTEMS[system].confident and self._desk
+        past = self.answerers[SYSTEMS[system].edits or system]
         for asked, own in zip(conversations, answerer.propose(conversations, top), strict=True):
-            if isinstance(found := desk(asked, answerer, own) if desk else own, HandOver):
+            if isinstance(found := (desk and desk(asked, past)) or own, HandOver):
                 yield [replace(_abstention(system, "hand-over"), example=found.example)]
             else:
                 yield self._replies(iter(found), system, top, min_confidence)
@@ -193,15 +202,13 @@ class Responder:
     def choose(self, system: str | None, min_confidence: float = 0) -> str:
         """The system that would answer, or an error that says why none can."""
         system = self.default_system if system is None else system
+        if base := system_named(system).edits:
+            require_installed()
+            self.choose(base)
         if system in self.systems and system not in self.answerers:
-            from ml.plus.upgrade import upgraded
-
-            old, pairs = self.model.folders["prototypes"], self.model.parts["prototypes"].pairs
-            encoder = Encoder((folders := upgraded(old.parent, pairs))["encoder"])
-            self._desk = self._desk_of(encoder)
-            model = replace(self.model, folders=folders, parts={"encoder": encoder})
-            self.answerers[system] = _answerer(system, model)
-        for part in system_named(system).parts:
+            with self._making:
+                self.answerers[system] = self.answerers.get(system) or self._made(system)
+        for part in SYSTEMS[system].parts:
             if system not in self.systems and part not in self.model.folders:
                 what = f"{part} network" if PARTS[part].trained else part
                 if why := self._left_out.get(part):
@@ -213,6 +220,18 @@ class Responder:
             others = " or ".join(name for name, each in SYSTEMS.items() if each.confident)
             raise UserError(f"{system} gives no confidence, so it cannot abstain. Use {others}.")
         return system
+
+    def _made(self, system: str) -> Answerer:
+        """One that takes long to make, and so waits until it is asked for."""
+        if base := SYSTEMS[system].edits:
+            past = self.answerers[base]
+            return past if isinstance(past, _NoPast) else _answerer(system, self.model, past)
+        from ml.plus.upgrade import upgraded
+
+        old, pairs = self.model.folders["prototypes"], self.model.parts["prototypes"].pairs
+        encoder = Encoder((folders := upgraded(old.parent, pairs))["encoder"])
+        self._desk = self._desk_of(encoder)
+        return _answerer(system, replace(self.model, folders=folders, parts={"encoder": encoder}))
 
     def _desk_of(self, encoder: Encoder) -> Desk:
         lists, known = self._stored
@@ -246,8 +265,8 @@ class _NoPast:
         return [()] * len(conversations)
 
 
-def _answerer(system: str, model: Model) -> Answerer:
-    return resolve_name(SYSTEMS[system].answerer)(model, **SYSTEMS[system].options)
+def _answerer(system: str, model: Model, *base: Answerer) -> Answerer:
+    return resolve_name(SYSTEMS[system].answerer)(model, *base, **SYSTEMS[system].options)
 
 
 def _as_text(facts: Facts) -> dict[str, str]:
@@ -256,9 +275,9 @@ def _as_text(facts: Facts) -> dict[str, str]:
 
 def _reply(made: Candidate, system: str) -> Reply:
     shown, changes = made.prototype and made.prototype._asdict(), (made.inserted, made.deleted)
-    reply = Reply(made.text, system, made.score, False, shown or None, *changes, made.confidence)
-    source: Any = "approved" if made.is_approved else "past" if shown else "generated"
-    return replace(reply, blanks=[*made.blanks], source=source)
+    reply = Reply(made.text, made.system or system, made.score, False, shown or None, *changes)
+    source = made.source or ("past" if shown else "generated")
+    return replace(reply, confidence=made.confidence, blanks=[*made.blanks], source=source)
 
 
 def _abstention(system: str, reason: Reason) -> Reply:

@@ -3,6 +3,7 @@
 These are plain dataclasses, so a training machine needs no settings library.
 """
 
+import re
 from dataclasses import dataclass, field, fields
 from typing import Any, Literal
 
@@ -95,6 +96,28 @@ class RepliesSettings(Section):
     recognizer: str = setting(
         "auto", 'the model that finds names: "auto", "none", a name or a folder'
     )
+    system: str = setting("edit-plus", 'the one that answers if none is named, such as "edit-lm"')
+
+
+@dataclass(frozen=True)
+class LmSettings(Section):
+    model: str = setting(
+        "HuggingFaceTB/SmolLM2-360M-Instruct",
+        "the language model of edit-lm: a name on the hub, a folder, or a model at lm.url",
+    )
+    url: str = setting("", "a server with OpenAI's protocol, such as http://localhost:8080/v1")
+    seconds: float = setting(20.0, "how long that server may take", 0.01, 3600)
+    examples: int = setting(0, "exchanges that a local model is fine-tuned on; 0 for none", 0)
+    turns: int = setting(150, "turns that edit-lm is calibrated on, and that a replay gives it", 1)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.url and not re.fullmatch(r"https?://[^\s/@?#]+(/[^\s?#]*)?", self.url):
+            raise UserError(
+                "lm.url must look like http://localhost:8080/v1. A key goes in PROTOEDIT_LM_KEY."
+            )
+        if self.url and self.examples:
+            raise UserError("A model at lm.url cannot be fine-tuned. Set lm.examples to 0.")
 
 
 @dataclass(frozen=True)
@@ -116,6 +139,11 @@ class MethodSettings:
     training: TrainingSettings = field(default_factory=TrainingSettings)
     decoding: DecodingSettings = field(default_factory=DecodingSettings)
     replies: RepliesSettings = field(default_factory=RepliesSettings)
+    lm: LmSettings = field(default_factory=LmSettings)
+
+    @property
+    def wants_lm(self) -> bool:
+        return self.replies.system == "edit-lm" or bool(self.lm.examples)
 
     def pick(self, *prefixes: str) -> dict[str, Any]:
         """Dotted key → value, for whole sections or single keys."""
@@ -137,6 +165,7 @@ PRESETS: dict[str, dict[str, dict[str, Any]]] = {
         "model": {"embedding": 32, "hidden": 64, "words": 2000},
         "training": {"epochs": 0, "steps": 100},
         "decoding": {"beam": 3, "rerank_beam": 2, "mmi_beam": 10},
+        "lm": {"model": "HuggingFaceTB/SmolLM2-135M-Instruct", "turns": 4},
         "evaluation": {"contexts": 50},
     },
     "small": {},

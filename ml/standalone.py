@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from ml.retrieval.mining import mine
 from ml.runtime import UserError, atomic, digest, digest_of, log, require_unused
 from ml.settings import MethodSettings, MiningSettings
 from ml.text.phrases import Phrases
+
+_DECIDING = ("mining", "model", "training", "replies", "lm")
 
 
 def _read(path: Path, asset: str, columns: list[str]) -> pa.Table:
@@ -66,7 +69,7 @@ def train_model_folder(
     files = corpus, quadruples, exchanges
     tables, stored = _tables(*files, settings.mining), pq.read_schema(corpus).metadata
     withheld = Phrases.from_json(stored[WITHHELD]) if WITHHELD in (stored or {}) else Phrases()
-    recipe = [*map(digest, files), settings.deciding("mining", "model", "training", "replies")]
+    recipe = [*map(digest, files), settings.deciding(*_DECIDING)]
     unfinished = folder.absolute().with_name(f"{folder.absolute().name}.unfinished")
     if not (work := unfinished / digest_of(recipe)).exists() and unfinished.exists():
         log.info("starting afresh, not where it stopped: a file or a setting has changed")
@@ -85,10 +88,10 @@ def train_model_folder(
             part = PartBuild(name, place, inputs, settings, withheld, unfinished=work / f".{name}")
             with atomic(done) as draft:
                 draft.write_text(json.dumps(part.run()))
-        if PARTS[name].trained:
-            measures[name] = json.loads(done.read_bytes())
+        if PARTS[name].trained and (facts := json.loads(done.read_bytes())):
+            measures[name] = facts
     with atomic(folder) as draft:
         tokenizer = int((stored or {}).get(TOKENIZED_BY, 1))
-        write_model_folder(draft, parts, Manifest(settings.decoding, tokenizer))
+        write_model_folder(draft, parts, replace(Manifest.of(settings), tokenizer=tokenizer))
     shutil.rmtree(unfinished)
     return measures

@@ -36,7 +36,7 @@ _SHOWN = (
     "pairs kept exchanges dropped masked conversations train training validation test per_pair "
     "encoder questions answers skeletons with_slots language texts encoded common loss terms "
     "tokens coverage words perplexity kl recall_at_1 examples_per_second registered alias contexts "
-    "good"
+    "good threshold"
 )
 
 

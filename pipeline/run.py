@@ -10,6 +10,7 @@ from typing import Any
 
 from assets.build import REFRESHED, Graph, Key
 from assets.home import Home, Request
+from ml.lm.writer import is_installed, require_installed
 from ml.runtime import UserError, log
 from pipeline.console import working
 
@@ -28,6 +29,10 @@ def run(
             return
         if Key("word_vectors") in plan and (file := graph.vectors_file()) and not file.is_file():
             raise UserError(f"There is no file {file}. Mend evaluation.vectors, or leave it empty.")
+        if graph.settings.wants_lm:
+            require_installed()
+        elif "--all" in flags and not is_installed():
+            log.info("The comparison goes without edit-lm, which needs the extra `lm`.")
         work = {"assets": [*assets], "flags": [*flags], "rebuild": rebuild}
         _launch(home, "compare" if flags else "retrain", {key.asset for key in plan}, work)
 

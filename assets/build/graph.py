@@ -11,6 +11,7 @@ from assets.build.specs import (
     ASSETS,
     FILES,
     FIXED_PARTITIONS,
+    LM_REPLAY,
     REFRESHED,
     TABLES,
     TRAINED,
@@ -24,6 +25,7 @@ from assets.home import Home
 from assets.home.crawl import content_of, crawl_files
 from assets.home.lists import Forgotten, blocklist_file, withheld
 from assets.home.mlflow_file import champions
+from ml.lm.writer import is_installed
 from ml.parts import WITH_TEXT
 from ml.runtime import UserError, digest_of, log, unknown
 from spark_jobs.file_names import partner_of
@@ -78,7 +80,8 @@ class Graph:
             chosen += [named] if named.partition else [*filterfalse(requested_by, keys)] or keys
         wanted = {*flags, None} if "--all" in flags or not chosen else {*flags}
         every = (key for asset in ASSETS for key in self.keys(asset))
-        return chosen + [key for key in every if requested_by(key) in wanted]
+        able = (key for key in every if key.asset != LM_REPLAY or is_installed())
+        return chosen + [key for key in able if requested_by(key) in wanted]
 
     def read_options(self, name: str) -> ReadOptions:
         return self.settings.files.get(name, ReadOptions())

@@ -9,6 +9,7 @@ from ml.runtime import unknown
 from ml.systems import PLUS, SYSTEMS
 
 FILES = "cleaned_pairs"  # the asset with a partition for each crawl file
+LM_REPLAY = "lm_replay"
 TABLES = ("exchanges", "corpus")  # of all the files' pairs
 SHARES = ("corpus.validation", "corpus.test", "corpus.min_held_out")
 INDEXES = ("response_index", "context_index")
@@ -19,7 +20,7 @@ UNTRAINED = (*REFRESHED, "quadruples", "vector_index", "vocabulary", "search_ind
 _APPROVING = ("encoder", "approved")  # all that a home with no conversations answers from
 FIXED_PARTITIONS = {
     "ablations": [name for name, part in PARTS.items() if part.asset == "ablations"],
-    "replies": list(SYSTEMS),
+    "replies": [name for name, system in SYSTEMS.items() if not system.edits],
 }
 
 
@@ -59,7 +60,7 @@ PART_NAMES = {key_of(name): name for name in PARTS}
 TRAINED = _assets(name for name, part in PARTS.items() if part.trained)
 _SHIPPED = [name for name, part in PARTS.items() if part.is_shipped]
 _LEARNT = _assets(name for name in PARTS if name not in _APPROVING)
-_REPORTED = (*TABLES, "quadruples", "replies", "scores", "replay", *TRAINED)
+_REPORTED = (*TABLES, "quadruples", "replies", "scores", "replay", LM_REPLAY, *TRAINED)
 
 # In the order that they are built. What downloads a model is first, so that it fails early. Then
 # comes the rest of Spark's work, and Whoosh is last, so that training waits for neither.
@@ -81,7 +82,9 @@ ASSETS = {
     ),
     "word_vectors": Spec(("corpus",), sources=("vectors",)),
     **_of_parts(_SHIPPED),
-    "responder": Spec(_assets(_SHIPPED), ("decoding",), optional=_LEARNT),
+    "responder": Spec(
+        _assets(_SHIPPED), ("decoding", "replies.system", "lm.model", "lm.url"), optional=_LEARNT
+    ),
     **_of_parts(PARTS),
     "replies": Spec(("corpus", "encoder", *_LEARNT), ("decoding", "evaluation.contexts"), code="3"),
     "scores": Spec(
@@ -93,6 +96,11 @@ ASSETS = {
     "replay": Spec(
         ("exchanges", "approved", *_assets(SYSTEMS[PLUS].parts)),
         ("decoding.fallback", "evaluation.contexts"),
+    ),
+    LM_REPLAY: Spec(
+        ("exchanges", "approved", *_assets(SYSTEMS[PLUS].parts), "adapter", "lm_calibration"),
+        ("decoding.fallback", "evaluation.contexts", "lm.model", "lm.url", "lm.turns"),
+        on_request="--all",
     ),
     "report": Spec(
         (FILES, *_APPROVING, *_REPORTED),

@@ -1,5 +1,6 @@
 """An asset for each of a model's parts, and the responder that is registered from them."""
 
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -26,6 +27,7 @@ from ml.model_folder import write_model_folder
 from ml.parts import PARTS, Facts, PartBuild
 from ml.plus.skeletons import WITHHELD
 from ml.runtime import TooLittle, UserError, digest, digest_of, log
+from ml.systems import SYSTEMS, systems_with
 from spark_jobs.session import stop_spark
 from spark_jobs.spreading import spread
 
@@ -71,9 +73,13 @@ def responder(build: Build) -> Facts:
     """The model folder, weights plus prototypes, registered in MLflow as `protoedit`."""
     graph, data = build.graph, build.graph.data_version
     left_out = left_out_parts(graph, graph.inputs(build.key))
-    write_model_folder(
-        build.folder, build.parts, Manifest(build.settings.decoding, left_out=left_out)
-    )
+    manifest = replace(Manifest.of(build.settings), left_out=left_out)
+    if not (SYSTEMS[manifest.system].confident or manifest.system in systems_with(build.parts)):
+        raise UserError(
+            f"replies.system is {manifest.system}, whose parts are not built. "
+            "Try `protoedit run --all`, or name another."
+        )
+    write_model_folder(build.folder, build.parts, manifest)
     origin = Origin("trained", data, data, index=digest_of(graph.prototypes))
     made = register(graph, build.folder, origin)
     return facts_of(made) | {"settings": {k: str(v) for k, v in params_of(build.settings).items()}}

@@ -5,13 +5,12 @@ from typing import Any
 
 import mlflow
 import pyarrow.dataset as ds
-import pyarrow.parquet as pq
 from mlflow.exceptions import MlflowException
 
 from assets.build import TRAINED, Build, Key
 from assets.defs.evaluation import SCORES_FILE, read_replies, tested_pairs
 from assets.defs.factory import stored_asset
-from assets.sheets import REPLAY_FILE, read_keys, read_ratings
+from assets.sheets import read_keys, read_ratings, replayed_turns
 from ml.approved import stored
 from ml.approved.desk import Desk
 from ml.evaluation.approved import leave_out_in_turn
@@ -43,7 +42,7 @@ def report(build: Build) -> Facts:
         add_ratings(found["rows"], key, ratings, tested_pairs(build))
         used = {row["item"] for row in key}
     if build.has("replay"):
-        turns = pq.read_table(build.input("replay") / REPLAY_FILE)
+        turns = replayed_turns(graph)
         found["replay"] = summarize(turns)
         used |= add_send_ratings(found["replay"], turns, keys, ratings)
     if lists.entries:

@@ -9,6 +9,7 @@ import tomlkit
 import ml.settings as method
 import spark_jobs.settings as data
 from ml.runtime import UserError, unknown
+from ml.systems import system_named
 
 FORMAT = 1  # of the home folder
 DEFAULT_PRESET = "small"
@@ -30,6 +31,14 @@ class Settings(method.MethodSettings):
     evaluation: method.EvaluationSettings
     spark: data.SparkSettings
     registry: RegistrySettings
+
+    def __post_init__(self) -> None:
+        system_named(self.replies.system)
+
+    @property
+    def served_lm(self) -> method.LmSettings | None:
+        """A home's server writes for every version. Else each has the model that it names."""
+        return self.lm if self.lm.url else None
 
 
 SECTIONS: dict[str, Any] = {f.name: f.type for f in fields(Settings) if is_dataclass(f.type)}

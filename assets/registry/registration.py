@@ -18,14 +18,17 @@ from assets.home.scratch import scratch, temporary_files_in
 from assets.registry import versions
 from assets.registry.champion import note_champion, note_promotions
 from assets.registry.versions import CHALLENGER, CHAMPION, Origin, Version
+from ml.lm.writer import LIBRARIES
 from ml.model_folder import read_model_folder
 from ml.runtime import log
+from ml.systems import LM
 
 LOGGED_AS = "responder"
 _NEEDED_TO_REPLY = (
     "filelock icu4py numba numkong numpy onnxruntime pandas pyarrow regex rjieba safetensors "
     "tokenizers torch wordfreq"
 )
+_NEEDED_TO_WRITE = (*LIBRARIES, "transformers")
 
 
 def register(graph: Graph, folder: Path, origin: Origin) -> Version:
@@ -50,10 +53,9 @@ def register(graph: Graph, folder: Path, origin: Origin) -> Version:
 
 
 def _logged(home: Home, folder: Path) -> ModelInfo:
-    params = [
-        ParamSpec("system", "string", read_model_folder(folder)[1].system),
-        ParamSpec("min_confidence", "double", 0.0),
-    ]
+    system = read_model_folder(folder)[1].system
+    params = [ParamSpec("system", "string", system), ParamSpec("min_confidence", "double", 0.0)]
+    needed = [*_NEEDED_TO_REPLY.split(), *(_NEEDED_TO_WRITE if system == LM else ())]
     with scratch(home) as place, temporary_files_in(place):
         # MLflow would copy a read-only install's permissions, and then fail to remove its copies.
         package = Path(ml.__path__[0])
@@ -68,9 +70,7 @@ def _logged(home: Home, folder: Path) -> ModelInfo:
             python_model=str(program),
             artifacts={"model": folder.as_uri()},
             code_paths=[str(place / "ml")],
-            pip_requirements=[
-                f"{name}=={installed(name).split('+')[0]}" for name in _NEEDED_TO_REPLY.split()
-            ],
+            pip_requirements=[f"{name}=={installed(name).split('+')[0]}" for name in needed],
             # No input schema: given several columns, MLflow's would silently take the first.
             signature=ModelSignature(params=ParamSchema(params)),
             input_example=["how are you?"],

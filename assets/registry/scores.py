@@ -27,9 +27,11 @@ from ml.evaluation.replay.turns import answer_by, answer_turns
 from ml.evaluation.replay.unseen import unseen_conversations
 from ml.evaluation.replies import answer_pairs, held_out_pairs
 from ml.evaluation.statistics import Estimate, Ratio, estimate
+from ml.manifest import Manifest
 from ml.model_folder import seen_pair_ids
 from ml.responder import Responder
 from ml.runtime import TooLittle, UserError
+from ml.systems import LM
 
 _MOST = 1000  # pairs, and turns
 _Estimates = dict[tuple[int, str], Estimate]  # by version and measure
@@ -65,7 +67,9 @@ def _score(
 ) -> tuple[_Estimates, dict[int, dict[str, Any]]]:
     """The estimates, and what each version's rest on."""
     exchanges, corpus = graph.store.require("exchanges"), graph.output(Key("corpus"))
-    most = min(_MOST, graph.settings.evaluation.contexts)
+    settings = graph.settings
+    is_slow = any(Manifest.read(folder).system == LM for folder in folders.values())
+    most = min(settings.lm.turns if is_slow else _MOST, settings.evaluation.contexts)
     seen = pa.concat_arrays([*map(seen_pair_ids, folders.values())])
     pairs = held_out_pairs(Corpus(corpus.folder), "validation") if corpus else None
     pairs = pairs and pairs.filter(~pc.field("pair_id").isin(seen))[:most]
@@ -83,7 +87,9 @@ def _score(
     judge, encoder = judge_of(graph, pairs) if pairs else (None, "")
     scores, hits = dict[tuple[int, str], Ratio](), dict[tuple[int, str], Ratio]()
     for number, folder in folders.items():
-        responder = Responder.load(folder, graph.settings.training.device)
+        responder = Responder.load(
+            folder, graph.settings.training.device, lm=graph.settings.served_lm
+        )
         system = responder.default_system
         if judge:
             replies = answer_pairs(responder, system, pairs)["reply"].to_pylist()

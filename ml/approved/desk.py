@@ -1,9 +1,9 @@
 """Who answers, in order: a person, an approved answer that fits, and then the system."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 
@@ -39,20 +39,20 @@ class Desk:
         self._past_replies: Callable[[Answerer, str], list[str]] = lru_cache(2**12)(_past_replies)
 
     def __call__(
-        self, asked: Conversation, system: Answerer, proposed: Iterable[Candidate]
-    ) -> HandOver | Iterable[Candidate]:
-        """With an approved answer, no past reply is suggested: it may be what that corrects."""
+        self, asked: Conversation, system: Answerer
+    ) -> HandOver | Iterator[Candidate] | None:
+        """None if it is for the system. With an approved answer, no past reply is suggested: it
+        may be what that corrects."""
         if not (self.lists and (message := clean(asked.message))):
-            return proposed
+            return None
         if entry := self._questions.get(as_asked(message)):
-            return [self._candidate(Match(entry, 1, 1, 1), asked, 1.0)]
+            return iter([self._candidate(Match(entry, 1, 1, 1), asked, 1.0)])
         if example := self._example(message, system):
             return HandOver(example)
         matches = self.match(self.encoder.remembered([message])[0])
-        rival = [*islice(proposed := iter(proposed), 1)]
-        if not rival or (matches and self._wins(matches[0], rival[0], asked, system)):
+        if matches and all(self._wins(matches[0], r, asked, system) for r in _best(system, asked)):
             return (self._candidate(each, asked, each.confidence) for each in matches)
-        return chain(rival, proposed)
+        return None
 
     def _wins(self, match: Match, rival: Candidate, asked: Conversation, system: Answerer) -> bool:
         """Past messages are many, so one is usually nearer than any approved question."""
@@ -78,25 +78,27 @@ class Desk:
 
     def _familiarity(self, text: str, system: Answerer) -> float:
         approved = (each.likeness for each in self.match(self.encoder.remembered([text])[0]))
-        return max([0, *approved, *(each.familiarity for each in _best(system, text, 1))])
+        past = (each.familiarity for each in _best(system, Conversation(text)))
+        return max([0, *approved, *past])
 
     def _candidate(self, match: Match, asked: Conversation, confidence: float) -> Candidate:
         entry, turns = match.entry, [*filter(str.strip, asked.history), asked.message]
         text, blanks = fill(entry.answer, turns, asked.facts, self._language)
         shown = Prototype(entry.pair_id, entry.question, entry.answer)
         edit = changes(entry.answer, text)
-        return Candidate(text, match.score, shown, *edit, confidence, blanks, is_approved=True)
+        return Candidate(text, match.score, shown, *edit, confidence, blanks, source="approved")
 
     @cached_property
     def _language(self) -> str:
         return language_of(self.lists.texts[:_SAMPLE])
 
 
-def _best(system: Answerer, message: str, top: int) -> list[Candidate]:
-    (candidates,) = system.propose([Conversation(message)], top)
+def _best(system: Answerer, asked: Conversation, top: int = 1) -> list[Candidate]:
+    (candidates,) = system.propose([asked], top)
     return [*islice(candidates, top)]
 
 
 def _past_replies(system: Answerer, question: str) -> list[str]:
     """What the system would say to it, and so what its approved answer replaces."""
-    return [e.prototype.response for e in _best(system, question, _REPLACED) if e.prototype]
+    best = _best(system, Conversation(question), _REPLACED)
+    return [each.prototype.response for each in best if each.prototype]

@@ -29,12 +29,10 @@ class Loss(NamedTuple):
     kl: Tensor | None = None
 
 
-class Network(nn.Module):
-    paper = True  # whether it is trained as the paper says; else its rate falls as it learns
+class Trainable(nn.Module):
+    """From a batch, it gives a `Loss`."""
 
-    def __init__(self, words: int, settings: ModelSettings, **options: bool) -> None:
-        super().__init__()
-        self.arguments = {"words": words, "model": asdict(settings), **options}
+    paper = True  # whether it is trained as the paper says; else its rate falls as it learns
 
     def anneal(self, progress: float) -> None:
         """Told before each training step how much of the run has passed, from 0 to 1."""
@@ -42,6 +40,12 @@ class Network(nn.Module):
     def copy_weights(self) -> dict[str, Tensor]:
         """On the CPU, and each apart: on CUDA a recurrent layer's weights share one buffer."""
         return {name: value.to("cpu", copy=True) for name, value in self.state_dict().items()}
+
+
+class Network(Trainable):
+    def __init__(self, words: int, settings: ModelSettings, **options: bool) -> None:
+        super().__init__()
+        self.arguments = {"words": words, "model": asdict(settings), **options}
 
     def save(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ml.plus.confidence import Calibration
-from ml.plus.system import EditPlus
+from ml.plus.system import Edit, EditPlus
 from ml.systems.answerer import Candidate, Conversation, Model, Prototype
 from ml.text.diff import changes
 from ml.text.tokens import clean
@@ -19,23 +19,35 @@ class PlusAnswerer:
     def propose(
         self, conversations: Sequence[Conversation], top: int
     ) -> Iterator[Iterator[Candidate]]:
-        return map(self._candidates, conversations)
+        return (map(self.candidate, self.edits(asked)) for asked in conversations)
 
-    def _candidates(self, asked: Conversation) -> Iterator[Candidate]:
-        *history, message = (
-            turn if turn.isprintable() else clean(turn) for turn in (*asked.history, asked.message)
-        )
-        skeletons, turns = self.plus.skeletons, [*filter(str.strip, history), message]
-        for edit in self.plus.edits(turns, asked.facts) if message.strip() else ():
+    def edits(self, asked: Conversation) -> Iterator[Edit]:
+        """None for what is off topic."""
+        turns = turns_of(asked)
+        for edit in self.plus.edits(turns, asked.facts) if turns[-1].strip() else ():
             if edit.evidence.familiarity < _ON_TOPIC:
                 return
-            pair_id, blanked = skeletons.pairs["pair_id"][edit.row].as_py(), edit.skeleton.filled()
-            yield Candidate(
-                edit.text,
-                edit.score,
-                Prototype(pair_id, skeletons.context(edit.row), blanked),
-                *changes(blanked, edit.text),
-                self.confidence(edit),
-                tuple(slot.name for slot in edit.blanks),
-                edit.evidence.familiarity,
-            )
+            yield edit
+
+    def prototype(self, edit: Edit) -> Prototype:
+        skeletons = self.plus.skeletons
+        pair_id = skeletons.pairs["pair_id"][edit.row].as_py()
+        return Prototype(pair_id, skeletons.context(edit.row), edit.skeleton.filled())
+
+    def candidate(self, edit: Edit) -> Candidate:
+        return Candidate(
+            edit.text,
+            edit.score,
+            shown := self.prototype(edit),
+            *changes(shown.response, edit.text),
+            self.confidence(edit),
+            tuple(slot.name for slot in edit.blanks),
+            edit.evidence.familiarity,
+        )
+
+
+def turns_of(asked: Conversation) -> list[str]:
+    *history, message = (
+        turn if turn.isprintable() else clean(turn) for turn in (*asked.history, asked.message)
+    )
+    return [*filter(str.strip, history), message]

@@ -14,14 +14,28 @@ _STEPS, _STIFFNESS = 500, 2
 _OFF_TOPIC, _ON_TOPIC = 0.3, 0.6  # likeness of the message to those that such a reply has answered
 
 
-def _logistic(logits: np.ndarray) -> np.ndarray:
+def logistic(logits: np.ndarray) -> np.ndarray:
     return (1 + np.tanh(logits / 2)) / 2
+
+
+def log_odds(chance: float) -> float:
+    chance = min(max(chance, 1e-4), 0.99)
+    return float(np.log(chance / (1 - chance)))
+
+
+def fitted(start: tuple[float, ...], evidence: np.ndarray, good: np.ndarray) -> tuple[float, ...]:
+    """Logistic regression (Platt 1999) from [N, K] and [N]. Few cases leave it near the `start`."""
+    weights, prior = np.array(start), _STIFFNESS * np.eye(len(start))
+    curvature = evidence.T @ evidence / 4 + prior  # its bound, with which no step overshoots
+    for _ in range(_STEPS):
+        slope = evidence.T @ (logistic(evidence @ weights) - good) + prior @ (weights - start)
+        weights -= np.linalg.solve(curvature, slope)
+    return tuple(weights.tolist())
 
 
 def evidence_of(edit: Edit) -> list[float]:
     support, likeness, familiarity = edit.evidence
-    support = np.clip(support, 1e-4, 0.99)
-    return [np.log(support / (1 - support)), likeness - 1, familiarity - 1, 1]
+    return [log_odds(support), likeness - 1, familiarity - 1, 1]
 
 
 def _discount(edit: Edit) -> float:
@@ -32,25 +46,14 @@ def _discount(edit: Edit) -> float:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Logistic regression (Platt 1999). With nothing to fit, the weights stay as they start."""
-
     weights: tuple[float, ...] = (0.6, 2.0, 1.0, 0.3)
 
     @classmethod
     def fit(cls, evidence: np.ndarray, good: np.ndarray) -> Self:
-        """From [N, K] and [N]."""
-        start = np.array(cls.weights)
-        weights, prior = start.copy(), _STIFFNESS * np.eye(len(start))
-        for _ in range(_STEPS):
-            chances = _logistic(evidence @ weights)
-            # The curvature's bound, with which no step overshoots.
-            curvature = evidence.T @ evidence / 4 + prior
-            slope = evidence.T @ (chances - good) + prior @ (weights - start)
-            weights -= np.linalg.solve(curvature, slope)
-        return cls(tuple(weights.tolist()))
+        return cls(fitted(cls.weights, evidence, good))
 
     def __call__(self, edit: Edit) -> float:
-        return float(_logistic(np.dot(self.weights, evidence_of(edit)))) * _discount(edit)
+        return float(logistic(np.dot(self.weights, evidence_of(edit)))) * _discount(edit)
 
     def save(self, folder: Path) -> None:
         (folder / _FILE).write_text(json.dumps(vars(self)))

@@ -3,7 +3,6 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -42,7 +41,8 @@ class _Recognizer:
     def __call__(self, texts: Sequence[str]) -> list[list[Detail]]:
         keys = {text: key_of(f"{self.name}\n{text}") for text in texts}
         new = [text for text, key in keys.items() if key not in self.earlier]
-        for text, found in zip(new, recognizer.recognize(self.name, new), strict=True):
+        read = recognizer.recognize(recognizer.opened(self.name), new) if new else []
+        for text, found in zip(new, read, strict=True):
             self.earlier[keys[text]] = [each._asdict() for each in found]
         self.found |= {key: self.earlier[key] for key in keys.values()}
         return [details_of(self.found[keys[text]]) for text in texts]
@@ -75,10 +75,7 @@ def build_skeletons(
     if settings.details == "keep":
         slots, hidden = ([*map(_masks, side)] for side in (exchanges.responses, exchanges.contexts))
     else:
-        auto = recognizer.ENGLISH if language == "en" else "none"
-        reader = _Recognizer(
-            auto if settings.recognizer == "auto" else settings.recognizer, earlier
-        )
+        reader = _Recognizer(recognizer.chosen(settings.recognizer, language), earlier)
         slots, hidden = analyse(
             exchanges, lexicon, None if reader.name == "none" else reader, spread
         )
@@ -164,7 +161,7 @@ def _words(lexicon: Lexicon, settings: RepliesSettings) -> dict[str, Any]:
         "names": finder.names,
         "ordinary": known | {*finder.ordinary},
         "common": {word for word, zipf in lexicon.zipf.items() if zipf >= COMMON + 0.5},
-        "settings": asdict(settings),
+        "settings": {"details": settings.details, "recognizer": settings.recognizer},
     }
 
 

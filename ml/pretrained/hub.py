@@ -7,7 +7,7 @@ import json
 import logging
 import os
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -29,20 +29,20 @@ class Loaded(NamedTuple):
     about: dict[str, Any]
 
 
-def is_here(name: str) -> bool:
+def is_here(name: str, revision: str | None = None) -> bool:
     """If so, the hub is never asked."""
     from huggingface_hub import try_to_load_from_cache
 
     cache = os.environ.get("SENTENCE_TRANSFORMERS_HOME")
     return Path(name).is_dir() or any(
-        isinstance(try_to_load_from_cache(repository, weights, cache), str)
+        isinstance(try_to_load_from_cache(repository, weights, cache, revision), str)
         for repository in ([name] if "/" in name else [name, f"sentence-transformers/{name}"])
         for weights in ("model.safetensors", "pytorch_model.bin")
     )
 
 
 @contextmanager
-def fetching(name: str, setting: str) -> Iterator[dict[str, Any]]:
+def fetching(name: str, setting: str, revision: str | None = None) -> Iterator[dict[str, Any]]:
     """Around the loading of a model, to which it gives options."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from transformers.utils import logging as theirs
@@ -50,9 +50,9 @@ def fetching(name: str, setting: str) -> Iterator[dict[str, Any]]:
     theirs.disable_progress_bar()
     theirs.set_verbosity_error()
     try:
-        if not (here := is_here(name)):
+        if not (here := is_here(name, revision)):
             log.info(f"downloading {name}, once")
-        yield {"local_files_only": here}
+        yield {"local_files_only": here, "revision": revision}
     except (OSError, ValueError) as error:
         raise UserError(
             f"The model {name} cannot be loaded: {str(error).splitlines()[0]} Check its name and "
@@ -62,18 +62,29 @@ def fetching(name: str, setting: str) -> Iterator[dict[str, Any]]:
 
 
 def converted(name: str, load: Callable[[str], Loaded]) -> Path:
-    """The folder, in Hugging Face's cache, that `Network` opens."""
+    """The folder that `Network` opens."""
+    return cached(load.__module__, [name], lambda draft: _convert(load(name), draft))
+
+
+def cached(maker: str, models: Sequence[str | Path], make: Callable[[Path], None]) -> Path:
+    """A folder in Hugging Face's cache, which is filled once for those names or folders."""
     from huggingface_hub import cached_assets_path
 
-    own = sorted(filter(Path.is_file, Path(name).rglob("*"))) if Path(name).is_dir() else []
-    label = digest_of([_CONVERSION, load.__module__, [*map(digest, own)] or name])
+    label = digest_of([_CONVERSION, maker, *map(_identity, map(Path, models))])
     folder = cached_assets_path("protoedit") / label
     with FileLock(folder.with_suffix(".lock")):
         if not folder.exists():
             with atomic(folder) as draft:
                 draft.mkdir()
-                _convert(load(name), draft)
+                make(draft)
     return folder
+
+
+def _identity(model: Path) -> str | list[str]:
+    """The hub's cache names each file for its content, which then need not be read."""
+    files = sorted(filter(Path.is_file, model.rglob("*"))) if model.is_dir() else []
+    named = [f.resolve().name if f.resolve().parent.name == "blobs" else digest(f) for f in files]
+    return named or model.as_posix()
 
 
 def _convert(loaded: Loaded, folder: Path) -> None:

@@ -26,12 +26,19 @@ def _load(name: str) -> Loaded:
     return Loaded(model, lambda ids, mask: model(ids, mask).logits, tokenizer, {"labels": labels})
 
 
-def recognize(name: str, texts: Sequence[str]) -> list[list[Detail]]:
-    """For each text, the words that are part of a name."""
-    if not texts:
-        return []
+def chosen(setting: str, language: str) -> str:
+    """A model's name, or "none"."""
+    return setting if setting != "auto" else ENGLISH if language == "en" else "none"
+
+
+def opened(name: str) -> Network:
     network = Network(converted(name, _load))
     network.tokenizer.enable_truncation(_MOST_TOKENS)
+    return network
+
+
+def recognize(network: Network, texts: Sequence[str]) -> list[list[Detail]]:
+    """For each text, the words that are part of a name."""
     kinds = [
         label != "O" and _KINDS.get(label.rpartition("-")[2][:3], NAME)
         for label in network.about["labels"]

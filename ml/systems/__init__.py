@@ -15,6 +15,7 @@ class System:
     family: Literal["generates", "retrieves", "edits"]
     options: Mapping[str, Any] = field(default_factory=dict)
     confident: bool = False  # whether its candidates have a confidence
+    edits: str = ""  # the system whose answerer it is also given, when it is first asked for
     ablates: str = ""  # the system that it is tested against, if it is an ablation
 
 
@@ -30,7 +31,8 @@ def _editing(reranks: str | None, editor: str = "editor", ablates: str = "") -> 
     return System("ml.systems.editing:Editing", parts, "edits", options, ablates=ablates)
 
 
-PLUS, PAPERS_BEST = "edit-plus", "edit-n-rerank"
+PLUS, LM, PAPERS_BEST = "edit-plus", "edit-lm", "edit-n-rerank"
+_OF_PLUS = ("skeletons", "encoder", "vector_index", "selector", "calibration")
 SYSTEMS = {
     "s2sa": _baseline("Attention", "s2sa"),
     "s2sa-mmi": _baseline("MutualInformation", "s2sa", "reverse"),
@@ -45,12 +47,8 @@ SYSTEMS = {
     "edit-default": _editing(None),
     "edit-1-rerank": _editing("prototypes"),
     PAPERS_BEST: _editing("edits"),
-    PLUS: System(
-        "ml.plus.answerer:PlusAnswerer",
-        ("skeletons", "encoder", "vector_index", "selector", "calibration"),
-        "edits",
-        confident=True,
-    ),
+    PLUS: System("ml.plus.answerer:PlusAnswerer", _OF_PLUS, "edits", confident=True),
+    LM: System("ml.lm.answerer:LmAnswerer", _OF_PLUS, "edits", confident=True, edits=PLUS),
     **{
         name: _editing("edits", name, ablates=PAPERS_BEST)
         for name, part in PARTS.items()
@@ -60,7 +58,8 @@ SYSTEMS = {
 
 
 def systems_with(parts: Collection[str]) -> list[str]:
-    return [name for name, system in SYSTEMS.items() if {*system.parts} <= {*parts}]
+    """Those that answer by themselves."""
+    return [n for n, each in SYSTEMS.items() if {*each.parts} <= {*parts} and not each.edits]
 
 
 def system_named(name: str) -> System:

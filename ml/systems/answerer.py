@@ -3,14 +3,16 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from ml.settings import DecodingSettings
+from ml.settings import DecodingSettings, LmSettings
 from ml.systems.guard import Guard
 from ml.text.tokens import Tokenizer
 
 if TYPE_CHECKING:
     import torch
+
+Source = Literal["approved", "past", "generated"]
 
 
 class Conversation(NamedTuple):
@@ -37,7 +39,8 @@ class Candidate:
     confidence: float | None = None
     blanks: tuple[str, ...] = ()
     familiarity: float = 0  # the likeness of the message to the nearest that the system knows
-    is_approved: bool = False
+    source: Source | None = None  # unless it is as having a prototype, or none, implies
+    system: str = ""  # that made it, in place of one that failed
 
 
 class Answerer(Protocol):
@@ -59,3 +62,4 @@ class Model:
     tokenize: Tokenizer  # the one that its networks were trained with
     device: "torch.device"
     seed: int | None
+    lm: LmSettings = field(default_factory=LmSettings)

@@ -25,7 +25,7 @@ class Guard:
 
     def passes(self, candidate: "Candidate") -> bool:
         """What looks like a mask in an approved answer is its author's own text."""
-        if candidate.is_approved:
+        if candidate.source == "approved":
             return not self.withheld.match(candidate.text)
         return self.allows(candidate.text, *(candidate.prototype or ())[1:])
 

@@ -14,7 +14,6 @@ from ml.models.editor import Quadruples
 from ml.models.network import Pairs
 
 Batch = Quadruples | Pairs
-_CONTRASTED = 8  # batches of the usual size, in one of a dual encoder's
 
 
 class Examples(Protocol):

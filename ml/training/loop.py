@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ml.models.network import Network
+from ml.models.network import Trainable
 from ml.parts import Record
 from ml.runtime import Progress, log
 from ml.runtime.devices import choose_device, keeping_freed_memory
@@ -36,7 +36,7 @@ class Outcome:
     device: str
 
 
-def validation_batches(network: Network, examples: Examples, size: int = 128) -> Iterator[Batch]:
+def validation_batches(network: Trainable, examples: Examples, size: int = 128) -> Iterator[Batch]:
     """The same batches every time, so that losses can be compared."""
     device = next(network.parameters()).device
     return (moved(batch, device) for batch in examples.batches(size, np.random.default_rng(0)))
@@ -45,7 +45,7 @@ def validation_batches(network: Network, examples: Examples, size: int = 128) ->
 @keeping_freed_memory()
 def train(
     name: str,
-    network: Network,
+    network: Trainable,
     examples: Examples,
     validation: Examples,
     settings: TrainingSettings,

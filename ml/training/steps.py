@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from ml.models.network import Loss, Network
+from ml.models.network import Loss, Trainable
 from ml.runtime.devices import has_bfloat16
 from ml.training.examples import Batch
 
@@ -31,7 +31,7 @@ class Tally:
 
 
 class Steps:
-    def __init__(self, network: Network, device: torch.device) -> None:
+    def __init__(self, network: Trainable, device: torch.device) -> None:
         self.network, self.device, self.mixed = network.to(device), device, has_bfloat16(device)
         self.rate = torch.zeros((), device=device)  # a tensor, so that a graph sees it change
         self.optimizer = torch.optim.Adam(
@@ -59,7 +59,7 @@ class GraphedSteps(Steps):
     So batches are padded to a few shapes, and each shape's step is recorded once and replayed.
     """
 
-    def __init__(self, network: Network, device: torch.device) -> None:
+    def __init__(self, network: Trainable, device: torch.device) -> None:
         super().__init__(network, device)
         self.inputs: dict[tuple[torch.Size, ...], Batch] = {}
         self.graphs: dict[tuple[torch.Size, ...], torch.cuda.CUDAGraph] = {}
@@ -100,7 +100,7 @@ def moved(batch: Batch, device: torch.device) -> Batch:
 
 
 @torch.no_grad()
-def measure(network: Network, batches: Iterable[Batch]) -> dict[str, float]:
+def measure(network: Trainable, batches: Iterable[Batch]) -> dict[str, float]:
     network.eval()
     tally = Tally(next(network.parameters()).device)
     for batch in batches:

@@ -7,8 +7,11 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from assets.build import Graph
+from assets.build.specs import LM_REPLAY
 from assets.home import Home
 from ml.runtime import UserError, log
+from ml.settings import LmSettings
+from ml.systems import LM
 from pipeline.cli.files import Column, Encoding, FormatOption, OptionalColumn
 from pipeline.cli.options import HomeOption, JsonOption, print_json
 from pipeline.console import working
@@ -30,6 +33,10 @@ def replay(
         Option(metavar="M", help="A model folder or models:/… URI. Else the home's latest build."),
     ] = None,
     cases: Annotated[int, Option(min=0, metavar="N", help="The worst to show, of each kind.")] = 5,
+    every: Annotated[
+        bool,
+        Option("--all", help="Add edit-lm and its baselines, in any home."),
+    ] = False,
     file_format: FormatOption = None,
     encoding: Encoding = None,
     context_column: Column = None,
@@ -48,8 +55,10 @@ def replay(
 
     Example: protoedit replay last-week.csv --role agent
     """
+    import pyarrow as pa
+
     from assets.responders import open_responder
-    from ml.evaluation.replay import summary, turns
+    from ml.evaluation.replay import lm, summary, turns
     from ml.evaluation.report.markup import markdown_sections
     from ml.evaluation.report.replay import markdown_cases, replay_tables, worst_cases
 
@@ -60,12 +69,21 @@ def replay(
     with working("reading"):
         exchanges = _read(files, options, Home.find(home)) if files else _held_out(Home.open(home))
     with working("replaying"):
-        found = summary.summarize(turns.replay(open_responder(home, model), exchanges), cases)
+        tables = [turns.replay(responder := open_responder(home, model), exchanges)]
+        graph = Graph(opened) if (opened := Home.find(home)) else None
+        if every or responder.default_system == LM or (graph and _uses_lm(graph)):
+            count = (graph.settings.lm if graph else LmSettings).turns
+            tables.append(lm.replay_by_lm(responder, exchanges, count))
+        found = summary.summarize(pa.concat_tables(tables), cases)
     if as_json:
         print_json(found)
     else:
         worst = map(markdown_cases, worst_cases(found))
         print("\n".join([*markdown_sections(replay_tables(found)), *worst]), end="")
+
+
+def _uses_lm(graph: Graph) -> bool:
+    return bool(graph.settings.wants_lm or graph.settings.lm.url or graph.keys_in_use(LM_REPLAY))
 
 
 def _held_out(home: Home) -> "Exchanges":

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from assets.build import Graph
 from assets.home import Home, all_withheld
 from ml.runtime import UserError, log
-from ml.systems import PLUS, SYSTEMS, system_named
+from ml.systems import SYSTEMS, system_named
 from pipeline.cli.options import ConfidenceOption, HomeOption, JsonOption, print_json
 from pipeline.console import out
 
@@ -28,7 +28,7 @@ def reply(
     text: Annotated[str | None, Argument(help="Else each line of standard input.")] = None,
     home: HomeOption = None,
     system: Annotated[
-        str | None, Option(metavar="NAME", help=f"{', '.join(SYSTEMS)}. Else {PLUS}.")
+        str | None, Option(metavar="NAME", help=f"{', '.join(SYSTEMS)}. Else replies.system.")
     ] = None,
     model: Annotated[
         str | None,

@@ -38,7 +38,11 @@ def test_assets_are_listed_after_their_inputs():
             {"vocabulary", "editor", "matcher", "responder", *EVALUATION},
         ),
         ("replies.details", "keep", {"skeletons", *PLUS_PARTS, "responder", *EVALUATION}),
-        ("replies.encoder", "other", {"encoder", "approved", *PLUS_PARTS, "responder", *EVALUATION}),
+        (
+            "replies.encoder",
+            "other",
+            {"encoder", "approved", *PLUS_PARTS, "responder", *EVALUATION},
+        ),
         (
             "corpus.test",
             "0.1",

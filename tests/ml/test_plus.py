@@ -3,51 +3,28 @@
 import re
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 import ml
-from examples.make_desk import FACTS, tickets
+from examples.make_desk import FACTS
 from ml.data.approved import Approved, Entry
-from ml.data.exchanges import Exchanges
-from ml.manifest import Manifest
-from ml.model_folder import derive_model_folder, held_pairs, write_model_folder
-from ml.parts import PartBuild
+from ml.model_folder import derive_model_folder, held_pairs
 from ml.plus.confidence import Calibration
 from ml.plus.questions import marks_of
-from ml.settings import DecodingSettings, MethodSettings, RepliesSettings
-from ml.systems import PLUS, SYSTEMS
+from ml.settings import RepliesSettings
+from ml.systems import PLUS
 from ml.text.phrases import Phrases
+from tests.desks import NEW, PAST, TICKETS, build, desk_model, pairs_of
 
-TICKETS = tickets(260, seed=1, regular=True)
-PAST, NEW = TICKETS[:220], TICKETS[220:]
 ASKS_FOR_NUMBER = ["Please cancel my order.", "I can help with that. What is your order number?"]
 NO_NAMES = RepliesSettings(recognizer="none")
 
 
-def pairs_of(ticket):
-    texts = [text for _, text in ticket.turns]
-    return [*zip(texts[::2], texts[1::2], strict=True)]
-
-
-def build(folder, train, validation=(), replies=RepliesSettings(), names=SYSTEMS[PLUS].parts):  # noqa: B008
-    tables = Exchanges.of(train).table, Exchanges.of(validation, "validation").table
-    folder.mkdir(exist_ok=True)
-    pq.write_table(pa.concat_tables(tables), folder / "exchanges")
-    parts, settings = {name: folder / name for name in names}, MethodSettings(replies=replies)
-    for name, place in parts.items():
-        PartBuild(name, place, parts | {"exchanges": folder / "exchanges"}, settings).run()
-    write_model_folder(folder / "model", parts, Manifest(DecodingSettings()))
-    return folder / "model"
-
-
 @pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    talks = [*map(pairs_of, PAST)]
-    return build(tmp_path_factory.mktemp("plus"), talks[:200], talks[200:])
+def model(once):
+    return desk_model(once)
 
 
 @pytest.fixture(scope="module")

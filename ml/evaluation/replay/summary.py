@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from ml.evaluation.replay.measures import MEASURES, Turn, words_to_type
 from ml.evaluation.statistics import Ratio, estimate
@@ -16,17 +17,23 @@ _CASE = ("pair_id", "history", "context", "response", "reply", "confidence", "fo
 
 
 def summarize(table: pa.Table, cases: int = 20) -> Summary:
-    """From a table of `TURNS` that has rows. `cases` bounds each list of the worst."""
+    """From a table of `TURNS` that has rows. `cases` bounds each list of the worst.
+
+    Some systems may have answered only the first turns. Then all are also compared on those.
+    """
     by_system = defaultdict[str, list[Turn]](list)
     for turn in table.to_pylist():
         by_system[turn["system"]].append(turn)
-    asked = next(iter(by_system.values()))
-    return {
+    asked, fewest = next(iter(by_system.values())), min(map(len, by_system.values()))
+    found = {
         "turns": len(asked),
         "conversations": len({turn["conversation"] for turn in asked}),
         "words_sent": float(np.mean([words_to_type("", turn["response"]) for turn in asked])),
         "systems": {system: _row(turns, cases) for system, turns in by_system.items()},
     }
+    if fewest < len(asked):
+        found["shared"] = summarize(table.filter(pc.field("turn") < fewest), 0)
+    return found
 
 
 def speakers(turn: Turn) -> list[tuple[str, str]]:
@@ -40,6 +47,7 @@ def _row(turns: Sequence[Turn], cases: int) -> dict[str, Any]:
     hits, found = ratios["hit_first"].above, [turn for turn in turns if turn["foreign"]]
     row = estimates(ratios, talks := np.array([turn["conversation"] for turn in turns]))
     row["median_ms"] = 1000 * float(np.median([turn["seconds"] for turn in turns]))
+    row["turns"] = len(turns)
     row["worst"] = {"foreign": _shown(found, cases)}
     if turns[0]["confidence"] is not None:
         confidences = np.array([turn["confidence"] if turn["reply"] else -1 for turn in turns])

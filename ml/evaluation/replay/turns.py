@@ -51,7 +51,7 @@ def replay(responder: Responder, exchanges: Exchanges) -> pa.Table:
     search = SemanticSearch(plus.skeletons, plus.choose.vectors, plus.choose.encoder)
     answers: dict[str, Answer] = {
         PLUS: partial(answer_by, responder, PLUS),
-        SEARCH: lambda turns: _ranked(search(turns, TOP)),
+        SEARCH: lambda turns: ranked(search(turns, TOP)),
     }
     return answer_turns(answers, exchanges, ForeignDetails(plus.skeletons.exchanges))
 
@@ -61,7 +61,7 @@ def answer_by(responder: Responder, system: str, turns: Sequence[str]) -> dict[s
     more = {"blanks": replies[0].blanks, "confidence": replies[0].confidence}
     if replies[0].source == "approved":  # whose details are nobody's own
         more["foreign"] = []
-    return _ranked([each.reply for each in replies]) | more
+    return ranked([each.reply for each in replies]) | more
 
 
 def answer_turns(
@@ -85,6 +85,6 @@ def answer_turns(
     return pa.Table.from_pylist(rows, TURNS)
 
 
-def _ranked(replies: Sequence[str]) -> dict[str, Any]:
+def ranked(replies: Sequence[str]) -> dict[str, Any]:
     best, *others = replies or [""]
     return {"reply": best, "alternatives": others, "blanks": []}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
+from ml.evaluation.replay.lm import ALONE, PROMPTED
 from ml.evaluation.replay.measures import MEASURES
 from ml.evaluation.replay.summary import Summary, speakers
 from ml.evaluation.report.tables import Cell, Table, short
@@ -22,7 +23,10 @@ def replay_tables(summary: Summary) -> list[Table]:
     sure = (
         thresholds_table(name, row, "hits") for name, row in systems.items() if "thresholds" in row
     )
-    return [_measures(summary), *([_rated(summary["rated"])] if "rated" in summary else []), *sure]
+    rated, measures = [_rated(summary["rated"])] if "rated" in summary else [], _measures(summary)
+    if not (shared := summary.get("shared")):
+        return [measures, *rated, *sure]
+    return [measures, _measures(shared, "Replay: the turns that all answered"), *rated, *sure]
 
 
 def worst_cases(summary: Summary) -> list[Worst]:
@@ -41,13 +45,14 @@ def markdown_cases(worst: Worst) -> str:
     return "\n".join([f"## {worst.title}\n", *cases])
 
 
-def _measures(summary: Summary) -> Table:
+def _measures(summary: Summary, title: str = "Replay") -> Table:
     rows = {
         name: [
             *(share_cell(row, key, each.digits) for key, each in MEASURES.items()),
             Cell(f"{row['median_ms']:.0f}"),
         ]
         for name, row in summary["systems"].items()
+        if row["turns"] == summary["turns"]
     }
     notes = [
         f"{summary['turns']:,} agent turns of {summary['conversations']:,} conversations, each "
@@ -58,8 +63,14 @@ def _measures(summary: Summary) -> Table:
         "semantic-search is a baseline: the reply, as it was written, that followed the two most "
         "similar turns of all the training exchanges.",
     ]
+    if PROMPTED in rows:
+        notes.append(
+            f"{PROMPTED} is edit-lm's language model with the prototypes in a plain prompt, and "
+            f"{ALONE} the same with none. Nothing checks what they write. The model is slow, so "
+            "it is given only the first conversations: see lm.turns."
+        )
     headings = ["System", *(each.label for each in MEASURES.values()), "Median ms"]
-    return Table("Replay", headings, [rows], notes)
+    return Table(title, headings, [rows], notes)
 
 
 def thresholds_table(name: str, row: Mapping[str, Any], good: str) -> Table:

@@ -1,0 +1,1 @@
+"""edit-lm: a pretrained language model as the editor. docs/edit-lm.md describes it."""
