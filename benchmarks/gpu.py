@@ -65,7 +65,7 @@ def time_training(how: str, examples: EditorExamples, few: EditorExamples, steps
 
 
 def time_decoding(responder: Responder, contexts: list[str]) -> None:
-    for name in responder.systems:
+    for name in responder.answerers:
         list(responder.answer(contexts[:100], name))
         started, alone = time.perf_counter(), []
         list(responder.answer(contexts, name))

@@ -36,7 +36,7 @@ class Desk:
         self.match = Matcher(lists.entries, vectors, encoder)
         self._examples = np.array([vectors[each] for each in lists.hand_over], np.float32)
         self._questions = {as_asked(each.question): each for each in lists.entries}
-        self._past_replies: Callable[[Answerer, str], list[str]] = lru_cache(2**12)(_past_replies)
+        self._past_replies: Callable[..., list[str]] = lru_cache(2**12)(_past_replies)
 
     def __call__(
         self, asked: Conversation, system: Answerer

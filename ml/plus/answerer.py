@@ -35,10 +35,11 @@ class PlusAnswerer:
         return Prototype(pair_id, skeletons.context(edit.row), edit.skeleton.filled())
 
     def candidate(self, edit: Edit) -> Candidate:
+        shown = self.prototype(edit)
         return Candidate(
             edit.text,
             edit.score,
-            shown := self.prototype(edit),
+            shown,
             *changes(shown.response, edit.text),
             self.confidence(edit),
             tuple(slot.name for slot in edit.blanks),

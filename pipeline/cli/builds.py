@@ -15,12 +15,13 @@ from pipeline.cli.options import HomeOption, JsonOption, SetOption, print_json
 from pipeline.console import out
 
 _COLOURS = {"fresh": "green", "stale": "yellow", "missing": "red"}
+# Each may be a folder.
 _MODELS = (
     "evaluation.encoder",
     "lm.model",
     "replies.encoder",
     "replies.recognizer",
-)  # each may be a folder
+)
 
 
 def save_overrides(home: Home, overrides: list[str]) -> None:

@@ -9,7 +9,7 @@ from ml.runtime import UserError
 from spark_jobs.settings import ReadOptions
 from tests import made_up
 
-PLUS_PARTS = {"vector_index", "selector", "calibration", "replay"}
+PLUS_PARTS = {"vector_index", "selector", "calibration", "adapter", "lm_calibration", "replay"}
 EVALUATION = {"replies", "scores", "report", "standings"}
 
 

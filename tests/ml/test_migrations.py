@@ -40,7 +40,7 @@ def test_each_system_gives_the_replies_that_it_gave_then(tmp_path, name, monkeyp
     before = files_of(folder := unpack(name, tmp_path))
     responder = ml.Responder.load(folder, "cpu", seed=0)
     then = json.loads((tmp_path / "replies.json").read_bytes())
-    assert responder.systems == [*dict.fromkeys([*then, "edit-plus"])]
+    assert responder.systems == [*dict.fromkeys([*then, "edit-plus", "edit-lm"])]
     if not (folder / "skeletons").exists():
         then.pop("edit-plus", None)  # which was another system
     for system, replies in then.items():

@@ -25,7 +25,9 @@ from ml.text.phrases import Phrases
 from tests import made_up
 from tests.processes import eventually, running
 
-RETRIEVING = [n for n, each in SYSTEMS.items() if each.family != "generates" and not each.ablates]
+RETRIEVING = [
+    n for n, e in SYSTEMS.items() if e.family != "generates" and not (e.ablates or e.edits)
+]
 THINGS = made_up.THINGS.split()
 # A sixth of the pairings of a frame and a thing occur nowhere in training.
 UNSEEN = [each for each in made_up.COMBINATIONS if (each[0] + THINGS.index(each[1])) % 6 == 0]
@@ -176,7 +178,7 @@ def test_what_is_withheld_later_reaches_no_reply(trained, tmp_path):
         ml.Responder.load(trained[0] / "model", withheld=withheld),
         ml.Responder.load(tmp_path / "derived"),
     ):
-        for system in responder.systems:
+        for system in responder.answerers:
             replies = [each for some in responder.answer(asked, system, 20) for each in some]
             assert not any(each.fallback for each in replies)
             assert "tea" not in str([(each.reply, each.prototype) for each in replies])

@@ -21,10 +21,11 @@ from ml.data.corpus import Corpus
 from ml.evaluation.metrics import COMPARED
 from ml.evaluation.report.findings import Findings
 from ml.evaluation.report.tables import short
-from ml.systems import SYSTEMS
+from ml.systems import LM, SYSTEMS
 from tests.ml.test_metrics import FOLDER, ORACLE
 
 CONTROLS = ["control-random", "control-generic", "control-echo"]
+SCORED = [name for name in SYSTEMS if name != LM]
 
 
 class Page(HTMLParser):
@@ -54,7 +55,7 @@ def lines(path, sentences):
 
 
 def test_every_system_stands_beside_the_controls(rows):
-    assert list(rows) == [*SYSTEMS, *CONTROLS, "true-responses"]
+    assert list(rows) == [*SCORED, *CONTROLS, "true-responses"]
     assert rows["control-echo"]["relevance"] == pytest.approx(0, abs=1e-6)
     assert rows["retrieval-default"]["unedited"] == 1
     baselines = [name for name in SYSTEMS if SYSTEMS[name].family != "edits"]
@@ -62,7 +63,7 @@ def test_every_system_stands_beside_the_controls(rows):
         best = max(rows[name][key] for name in baselines)
         assert rows[rows["edit-default"]["tests"][key]["against"]][key] == best
         assert rows["no-insertions"]["tests"][key]["against"] == "edit-n-rerank"
-        for name in SYSTEMS:
+        for name in SCORED:
             low, high = rows[name]["intervals"][key]
             assert low <= rows[name][key] <= high
             ahead = [control for control in CONTROLS if rows[control][key] > rows[name][key]]

@@ -25,7 +25,7 @@ COMMITS = {
     "model-4": "9a0ff29",
     "model-4-from-1": "9a0ff29",  # what `models register` made of a first release's build
     "model-5": "67d4ad8",
-    "model-6": "cff09ef",
+    "model-6": "15dae18",
     "home-1": "9a0ff29",
 }
 SETTINGS = (
@@ -38,10 +38,13 @@ ANSWER = """
 import json, sys, ml
 responder = ml.Responder.load(sys.argv[1], **{"seed": 0} if sys.argv[2] != "model-1" else {})
 names = getattr(responder, "systems", None) or __import__("ml.systems").systems.SYSTEMS
-asked = json.loads(sys.argv[3])
+asked, names = json.loads(sys.argv[3]), [name for name in names if name != "edit-lm"]
 print(json.dumps({s: {t: responder.reply(t, s).to_dict() for t in asked} for s in names}))
 """
-NO_DICTIONARY = "def get_frequency_dict(language): return {}"  # so that none of it is stored
+NO_DICTIONARY = """  # in place of wordfreq, so that none of its words are stored
+get_frequency_dict = top_n_list = lambda *_: {}
+available_languages = lambda _: ["en"]
+"""
 DERIVE = """
 import sys, pathlib, ml.model_folder
 ml.model_folder.derive_model_folder(*map(pathlib.Path, sys.argv[1:]), {})
