@@ -45,7 +45,7 @@ class Screen:
         return Skeleton(replaced(text, sorted(named), values), slots)
 
     def _made_up(self, text: str, given: Sequence[str], shown: Sequence[str]) -> Iterator[Detail]:
-        """A standing fact must keep a neighbour, or the 5 of "until 5" could become "5 days"."""
+        """A standing fact must keep its neighbours, or "in 5 days" could become "in 5 weeks"."""
         if self.settings["details"] == "keep":
             return
         found = recognizer.recognize(self._names, [text])[0] if self._names else chinese_names(text)
@@ -57,7 +57,7 @@ class Screen:
             else:
                 before, after = words_of(text[: each.start])[-1:], words_of(text[each.end :])[:1]
                 phrases = [[*before, *words]] * bool(before) + [[*words, *after]] * bool(after)
-                is_known = _holds(given, words) or any(_holds(shown, p) for p in phrases or [words])
+                is_known = _holds(given, words) or all(_holds(shown, p) for p in phrases or [words])
             if _MASK.search(value) or not is_known:
                 yield each
 
