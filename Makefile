@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test lint setup java bench constraints
@@ -22,6 +22,7 @@ java:
 
 .venv/installed: pyproject.toml constraints.txt
 	@sh scripts/make-venv.sh $(PYTHON) .venv
+	sh scripts/install-gensim.sh $(BIN)/python
 	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	@touch $@
 
@@ -41,4 +42,4 @@ bench: .venv/installed .venv-peers/installed
 
 # Pin whatever .venv now holds.
 constraints:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//; s/^gensim @ .*gensim-/gensim==/' > constraints.txt

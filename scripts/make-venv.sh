@@ -2,14 +2,15 @@
 # make-venv.sh PYTHON FOLDER. Debian ships the venv module's pip in a package of its own.
 set -eu
 
-"$1" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 14))' || {
-    echo "protoedit needs Python 3.11, 3.12 or 3.13. Name one, as in: make demo PYTHON=python3.11" >&2
+wanted=$(cat "$(dirname "$0")/../.python-version")
+"$1" --version 2> /dev/null | grep -q "^Python $wanted\." || {
+    echo "protoedit needs Python $wanted. Name it, as in: make demo PYTHON=/usr/bin/python$wanted" >&2
     exit 1
 }
 if ! "$1" -c 'import ensurepip' 2> /dev/null; then
     [ "$(id -u)" = 0 ] && sudo= || sudo="sudo -n"
-    { $sudo apt-get update -q && $sudo apt-get install -q -y python3-venv; } || {
-        echo "Python's venv module is missing. Install it: sudo apt-get install python3-venv" >&2
+    { $sudo apt-get update -q && $sudo apt-get install -q -y "python$wanted-venv"; } || {
+        echo "Python's venv module is missing. Install it: sudo apt-get install python$wanted-venv" >&2
         exit 1
     }
 fi
