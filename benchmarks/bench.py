@@ -71,7 +71,7 @@ def cost_of(*command: object) -> Cost:
                 family = [process, *process.children(recursive=True)]
                 peak = max(peak, sum(each.memory_info().rss for each in family))
                 process.wait(0.2)
-            except (psutil.NoSuchProcess, psutil.TimeoutExpired):
+            except psutil.NoSuchProcess, psutil.TimeoutExpired:
                 continue
     if process.returncode:
         sys.exit(f"{command} failed")

@@ -44,7 +44,7 @@ class PartBuild:
     approved: Approved = field(default_factory=Approved)
 
     @cached_property
-    def corpus(self) -> "Corpus":
+    def corpus(self) -> Corpus:
         from ml.data.corpus import Corpus
 
         return Corpus(self.inputs["corpus"])

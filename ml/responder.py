@@ -130,7 +130,7 @@ class Responder:
         return cast(Desk, self._desk).encoder
 
     @property
-    def past(self) -> "EditPlus | None":
+    def past(self) -> EditPlus | None:
         """What edit-plus has of past conversations. None if it has approved answers alone."""
         return getattr(self.answerers[self.choose(PLUS)], "plus", None)
 

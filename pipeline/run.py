@@ -92,7 +92,7 @@ def _launch(home: Home, name: str, steps: set[str], work: dict[str, Any]) -> Non
         )
         try:
             execute_run(job, started, instance, raise_on_error=True)
-        except (KeyboardInterrupt, dg.DagsterExecutionInterruptedError):
+        except KeyboardInterrupt, dg.DagsterExecutionInterruptedError:
             log.info("Stopped. What was built is kept, and `protoedit run` carries on from there.")
             raise KeyboardInterrupt from None
         except OperationalError as error:

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import sys
+import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,9 @@ from pyspark.sql import DataFrame, SparkSession
 from ml.runtime import UserError, log
 from spark_jobs.java import require_java
 from spark_jobs.settings import SPARK_FILES, SparkSettings
+
+# Spark is given Arrow batches, and never a pandas table.
+warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
 
 @contextmanager

@@ -55,7 +55,7 @@ class Build:
         return {key.name: output for key, output in self.inputs.items() if key.asset == asset}
 
     @cached_property
-    def corpus(self) -> "Corpus":
+    def corpus(self) -> Corpus:
         from ml.data.corpus import Corpus  # which `status` need not wait for
 
         return Corpus(self.input("corpus"))

@@ -108,13 +108,13 @@ class Graph:
     def has_data(self) -> bool:
         return bool(self.partitions[FILES]) or self.home.approved_file.exists()
 
-    def rules(self) -> "Rules":
+    def rules(self) -> Rules:
         from spark_jobs.cleaning.rules import Rules
 
         settings = self.settings
         return Rules(settings.corpus.max_words, settings.cleaning, *withheld(self.home, settings))
 
-    def crawl_file(self, name: str) -> "PairFile":
+    def crawl_file(self, name: str) -> PairFile:
         from spark_jobs.readers import PairFile
 
         return PairFile(self.home.crawl / name, self.read_options(name))

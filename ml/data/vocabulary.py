@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Self, TypeAlias
+from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from ml.data.ragged import Ragged, offsets_of
 
-Sentences: TypeAlias = Sequence[str] | pa.Array | pa.ChunkedArray
+type Sentences = Sequence[str] | pa.Array | pa.ChunkedArray
 
 # The tokenizer splits at "<", except in a mask, so no text can be mistaken for one of these.
 SPECIALS = ("<pad>", "<unk>", "<s>", "</s>")

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 class Replies:
     """One for each of the judge's references. A system's come with their `table`."""
 
-    def __init__(self, judge: "Judge", texts: Sequence[str], table: pa.Table | None) -> None:
+    def __init__(self, judge: Judge, texts: Sequence[str], table: pa.Table | None) -> None:
         self.judge, self.texts, self.table = judge, texts, table
         self.tokens = [*map(tokenize, texts)]
 

@@ -5,7 +5,7 @@ Replies within a dialogue share its topic and its speakers, so they are not inde
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, Self, TypeVar
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.special import stdtr, stdtrit
@@ -13,7 +13,6 @@ from scipy.special import stdtr, stdtrit
 SIGNIFICANT = 0.01
 RESAMPLES = 2000
 _AT_ONCE = 100
-_Name = TypeVar("_Name", bound=Hashable)
 
 
 class Ratio(NamedTuple):
@@ -39,7 +38,7 @@ class Estimate:
     shifts: np.ndarray  # how far each resample moves the value
     dialogues: int
 
-    def __sub__(self, other: "Estimate") -> "Estimate":
+    def __sub__(self, other: Estimate) -> Estimate:
         """Both are from the same resamples, so their difference is paired."""
         dialogues = min(self.dialogues, other.dialogues)
         return Estimate(self.value - other.value, self.shifts - other.shifts, dialogues)
@@ -64,7 +63,9 @@ class Estimate:
         return float(self.shifts.std() * np.sqrt(self.dialogues / (self.dialogues - 1)))
 
 
-def estimate(ratios: Mapping[_Name, Ratio], dialogues: np.ndarray) -> dict[_Name, Estimate]:
+def estimate[Name: Hashable](
+    ratios: Mapping[Name, Ratio], dialogues: np.ndarray
+) -> dict[Name, Estimate]:
     """`dialogues` has a label for each reply. Every ratio gets the same seeded resamples."""
     places = np.unique(dialogues, return_inverse=True)[1]
     sums = np.array([[np.bincount(places, side) for side in each[1:]] for each in ratios.values()])

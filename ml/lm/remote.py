@@ -42,7 +42,7 @@ class OnServer:
             raise _failure("took longer than lm.seconds") from None
         except openai.APIConnectionError:
             raise _failure("cannot be reached") from None
-        except (openai.APIError, AttributeError, TypeError, ValueError):
+        except openai.APIError, AttributeError, TypeError, ValueError:
             raise _failure("did not answer in OpenAI's protocol") from None
         if choice.finish_reason in ("length", "content_filter"):
             raise _failure("cut its reply off")

@@ -29,7 +29,7 @@ class Bars(NamedTuple):
     needs_word: Tensor  # [rows, beams]
     repeats: Tensor  # [rows, beams, any]: ids, or PAD
 
-    def take(self, rows: Tensor, beams: Tensor) -> "Bars":
+    def take(self, rows: Tensor, beams: Tensor) -> Bars:
         return Bars(
             self.always, self.marks, self.needs_word[rows, beams], self.repeats[rows, beams]
         )

@@ -22,7 +22,7 @@ class Source(NamedTuple):
     steer: Tensor  # [B, any]: joined to every input word
     start: Tensor  # [B, H]: the decoder's first state
 
-    def take(self, rows: Tensor) -> "Source":
+    def take(self, rows: Tensor) -> Source:
         return Source(*(tensor[rows] for tensor in self))
 
 

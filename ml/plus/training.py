@@ -33,7 +33,7 @@ class _Talk(NamedTuple):
     asked: list[int]  # the places of the messages that were answered
     skeletons: list[int]  # that answered them
 
-    def cut(self, start: int, end: int) -> "_Talk":
+    def cut(self, start: int, end: int) -> _Talk:
         kept = [
             (at - start, s)
             for at, s in zip(self.asked, self.skeletons, strict=True)
@@ -42,7 +42,7 @@ class _Talk(NamedTuple):
         turns = self.grams[start:end], self.vectors[start:end]
         return _Talk(*turns, [at for at, _ in kept], [skeleton for _, skeleton in kept])
 
-    def after(self, other: "_Talk") -> "_Talk":
+    def after(self, other: _Talk) -> _Talk:
         asked = [at + len(other.grams) for at in self.asked]
         return _Talk(other.grams + self.grams, other.vectors + self.vectors, asked, self.skeletons)
 

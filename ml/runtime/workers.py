@@ -15,7 +15,7 @@ _Out = TypeVar("_Out")
 WORKERS = min(os.cpu_count() or 1, 8)  # one reader can feed no more
 
 
-def in_parallel(
+def in_parallel[In, Out](
     work: Callable[[_In], _Out], items: Iterable[_In], alone: int = 3
 ) -> Iterator[_Out]:
     """As `map`, with only a few items in hand at a time.
@@ -23,7 +23,7 @@ def in_parallel(
     The first `alone` are done here, so that a small job never waits for workers to start.
     """
     yield from map(work, islice(items := iter(items), alone))
-    waiting = deque[Future[_Out]]()
+    waiting = deque[Future[Out]]()
     with ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), _start) as pool:
         for item in items:
             waiting.append(pool.submit(work, item))

@@ -60,6 +60,6 @@ class Model:
     guard: Guard  # it has the last word. A search may ask it early, so as to waste no effort
     decoding: DecodingSettings
     tokenize: Tokenizer  # the one that its networks were trained with
-    device: "torch.device"
+    device: torch.device
     seed: int | None
     lm: LmSettings = field(default_factory=LmSettings)

@@ -23,7 +23,7 @@ class Guard:
             self.withheld.match(*shown) or _MASK.search(reply) or self.withheld.match(reply)
         )
 
-    def passes(self, candidate: "Candidate") -> bool:
+    def passes(self, candidate: Candidate) -> bool:
         """What looks like a mask in an approved answer is its author's own text."""
         if candidate.source == "approved":
             return not self.withheld.match(candidate.text)

@@ -50,7 +50,7 @@ def add_approved(home: Home, names: Sequence[Path], options: ReadOptions) -> Non
     _show(change)
 
 
-def _show(change: "Change") -> None:
+def _show(change: Change) -> None:
     from spark_jobs.readers.answers import quoted
 
     for row in change.before[:_NAMED]:

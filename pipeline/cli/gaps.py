@@ -78,7 +78,7 @@ def gaps(
     (print_json if as_json else _show)(found)
 
 
-def _held_out(graph: Graph) -> Iterator["Conversation"]:
+def _held_out(graph: Graph) -> Iterator[Conversation]:
     from ml.data.exchanges import Exchanges
     from ml.evaluation.gaps import MAX_MESSAGES, questions_in
 
@@ -91,7 +91,7 @@ def _held_out(graph: Graph) -> Iterator["Conversation"]:
         yield from islice(every, min(graph.settings.evaluation.contexts, MAX_MESSAGES))
 
 
-def _given(names: list[Path], options: ReadOptions, graph: Graph) -> Iterator["Conversation"]:
+def _given(names: list[Path], options: ReadOptions, graph: Graph) -> Iterator[Conversation]:
     from ml.evaluation.gaps import questions_in
     from ml.systems.answerer import Conversation
     from pipeline.cli.replay import files_of_desk

@@ -32,7 +32,7 @@ def _registry(home: Path | None) -> Iterator[None]:
         yield
 
 
-def _own(name: str) -> "Version":
+def _own(name: str) -> Version:
     from assets.registry.versions import MODEL, find
 
     if (version := find(name)).model != MODEL:
@@ -61,7 +61,7 @@ def list_(home: HomeOption = None, as_json: JsonOption = False) -> None:
         log.info("No version is registered yet. `protoedit run` registers one.")
 
 
-def _described(version: "Version", scored: "Version | None") -> dict[str, Any]:
+def _described(version: Version, scored: Version | None) -> dict[str, Any]:
     origin = asdict(version.origin) | {"parent": int(version.origin.parent or 0) or None}
     del origin["home"], origin["index"]
     standing = scored.standing | {"scored_version": scored.number} if scored else {}
@@ -100,7 +100,7 @@ def compare(version: VersionArgument = "challenger", home: HomeOption = None) ->
     list_(home)
 
 
-def _compare(graph: Graph, version: "Version") -> None:
+def _compare(graph: Graph, version: Version) -> None:
     from assets.registry.scores import score_beside_champion
 
     if graph.unbuilt(map(Key, TABLES)):

@@ -86,7 +86,7 @@ def _uses_lm(graph: Graph) -> bool:
     return bool(graph.settings.wants_lm or graph.settings.lm.url or graph.keys_in_use(LM_REPLAY))
 
 
-def _held_out(home: Home) -> "Exchanges":
+def _held_out(home: Home) -> Exchanges:
     from ml.data.exchanges import Exchanges
 
     graph = Graph(home)
@@ -98,7 +98,7 @@ def _held_out(home: Home) -> "Exchanges":
     return Exchanges(held_out.table[: graph.settings.evaluation.contexts])
 
 
-def files_of_desk(names: list[Path], options: ReadOptions, graph: Graph | None) -> "list[PairFile]":
+def files_of_desk(names: list[Path], options: ReadOptions, graph: Graph | None) -> list[PairFile]:
     from spark_jobs.in_memory import names_speakers
     from spark_jobs.readers import open_files
 
@@ -110,7 +110,7 @@ def files_of_desk(names: list[Path], options: ReadOptions, graph: Graph | None) 
     return files
 
 
-def _read(names: list[Path], options: ReadOptions, home: Home | None) -> "Exchanges":
+def _read(names: list[Path], options: ReadOptions, home: Home | None) -> Exchanges:
     from spark_jobs.cleaning.rules import Rules
     from spark_jobs.in_memory import exchanges_of
     from spark_jobs.readers import require_pairs

@@ -85,7 +85,7 @@ def _waiting_lines() -> Iterator[list[str]]:
     yield lines
 
 
-def show_reply(reply: "Reply") -> None:
+def show_reply(reply: Reply) -> None:
     out.print(reply.reply, style="bold")
     if reply.reason:
         why = {

@@ -131,7 +131,7 @@ def screen(batch: pa.RecordBatch, rules: Rules) -> pa.RecordBatch:
     return pa.record_batch([*zip(*rows, strict=True)], schema=SCREENED)
 
 
-def tally(batches: Iterable[pa.RecordBatch], files: Iterable["PairFile"] = ()) -> dict[str, Any]:
+def tally(batches: Iterable[pa.RecordBatch], files: Iterable[PairFile] = ()) -> dict[str, Any]:
     """How many screened pairs were read, kept, dropped and masked, and the first kept ones.
 
     The messages that the `files` mark count as dropped pairs.

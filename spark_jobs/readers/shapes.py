@@ -37,7 +37,7 @@ class Turn(NamedTuple):
     role: str | None = None  # or a name, if the file gives that too
     line: int = 0  # if it has one of its own
     mark: str | None = None
-    answers: "Turn | None" = None  # in a chat, the message that it names
+    answers: Turn | None = None  # in a chat, the message that it names
     answerer: str | None = None  # and who names this one
 
 

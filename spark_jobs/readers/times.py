@@ -22,7 +22,7 @@ def moments(written: str) -> tuple[float | None, float | None]:
         return (float(written),) * 2
     try:
         return (_seconds(datetime.fromisoformat(written)),) * 2
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         parts = _DAY_AND_MONTH.search(written)
     if not parts:
         return (_parsed(written, dayfirst=False),) * 2
@@ -36,5 +36,5 @@ def _parsed(written: str, dayfirst: bool) -> float | None:
     try:
         with warnings.catch_warnings(action="ignore"):  # of a time zone's name that it lacks
             return _seconds(parser.parse(written[:100], default=_ANY_DAY, dayfirst=dayfirst))
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return None

@@ -81,7 +81,7 @@ def read(source: Source) -> Iterator[Item]:
     for line, raw in _mails(source):
         try:
             said = _text(mail := message_from_bytes(_ESCAPED.sub(rb"\1", raw)))
-        except (LookupError, RecursionError):  # an unknown charset, or parts without end
+        except LookupError, RecursionError:  # an unknown charset, or parts without end
             yield Row(line)
             continue
         parent = next(iter(_ids(mail, "In-Reply-To") or _ids(mail, "References")[-1:]), None)
