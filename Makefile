@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test lint setup java bench constraints
+.PHONY: demo test lint setup java bench bench-replies constraints
 
 demo: setup
 	$(BIN)/protoedit demo --home protoedit-home
@@ -33,9 +33,17 @@ bench: .venv/installed .venv-peers/installed
 	$(BIN)/python -m benchmarks.decoding $(CORPORA)
 	$(BIN)/python -m benchmarks.training $(CORPORA)
 
-# OpenNMT-py pins an old torch, so it is installed without its requirements.
+# HOME_FOLDER is a built home. See docs/performance.md.
+bench-replies: .venv/installed
+	$(BIN)/pip install faiss-cpu
+	$(BIN)/python -m benchmarks.serving $(HOME_FOLDER)
+	$(BIN)/python -m benchmarks.embedding $(HOME_FOLDER)
+
+# OpenNMT-py pins an old torch, so it is installed without its requirements. Those that it cannot
+# do without have no build for today's Python.
+PEERS_PYTHON ?= python3.11
 .venv-peers/installed: benchmarks/peers/requirements.txt
-	@sh scripts/make-venv.sh $(PYTHON) .venv-peers
+	$(PEERS_PYTHON) -m venv .venv-peers
 	.venv-peers/bin/pip install --requirement $<
 	.venv-peers/bin/pip install --no-deps OpenNMT-py==3.5.1
 	@touch $@

@@ -1,74 +1,74 @@
-"""Latency from Python, and throughput, latency and memory of `protoedit serve` under load.
+"""`protoedit serve` beside a semantic search server, and a lone message behind a batch.
 
-usage: python -m benchmarks.serving HOME [CLIENTS [SECONDS]]
+usage: python -m benchmarks.serving HOME
+
+Each test turn is asked of each server once, so no answer comes from a cache.
 """
 
 import json
-import random
-import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from http.client import HTTPConnection
 from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
 
-import numpy as np
-import psutil
+from benchmarks.bench import PROTOEDIT, ROUNDS, show
+from benchmarks.clients import Client, Server, batch_of, exchanges_of, questions_of, serving
+from ml.pretrained.hub import ENGLISH
 
-from assets.build.store import Store
-from assets.home import Home
-from benchmarks.bench import PROTOEDIT
-from ml.data.corpus import Corpus
-from ml.responder import Responder
-
-SAMPLES = 10  # of the server's memory
-ALONE = 300  # replies from Python
+CLIENTS, ALONE, BATCH, MOST = 32, 150, 256, 3000
+PEER = "sentence-transformers and FAISS"
 
 
-def client(address: str, contexts: list[str], until: float) -> list[tuple[float, int]]:
-    """Each request's seconds and status. It sends the next as soon as one is answered."""
-    connection, results = HTTPConnection(address), []
-    while (started := time.perf_counter()) < until:
-        connection.request("POST", "/reply", json.dumps({"context": random.choice(contexts)}))
-        (answer := connection.getresponse()).read()
-        results.append((time.perf_counter() - started, answer.status))
-    return results
+def rate(server: Server, questions: list[dict]) -> float:
+    """Each client sends its next as soon as one is answered."""
+
+    def ask(own: list[dict]) -> None:
+        client = Client(server)
+        for question in own:
+            client.post("/reply", **question)
+
+    size, started = -(-len(questions) // CLIENTS), time.perf_counter()
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        [*pool.map(ask, (questions[at : at + size] for at in range(0, len(questions), size)))]
+    return len(questions) / (time.perf_counter() - started)
 
 
-def time_python(responder: Responder, contexts: list[str]) -> None:
-    times = []
-    for context in contexts[:ALONE]:
-        started = time.perf_counter()
-        responder.reply(context)
-        times.append(time.perf_counter() - started)
-    median, slow = np.percentile(times[1:], [50, 99]) * 1000
-    print(f"from Python: median {median:.0f} ms, 99th {slow:.0f} ms")
+def milliseconds(server: Server, questions: list[dict]) -> float:
+    client = Client(server)
+    return 1000 * median(client.timed("/reply", **question) for question in questions)
 
 
-def main(home: str, clients: str = "32", seconds: str = "300") -> None:
-    store = Store(Home.open(Path(home)))
-    pairs = Corpus(store.require("corpus").folder).read(["context"], "validation")
-    contexts = pairs["context"].to_pylist()
-    time_python(Responder.load(store.require("responder").folder), contexts)
-    command = [str(PROTOEDIT), "serve", "--home", home]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as server:
-        try:
-            address = server.stdout.readline().strip().removeprefix("http://")
-            until, megabytes = time.perf_counter() + float(seconds), []
-            with ThreadPoolExecutor(int(clients)) as pool:
-                futures = [
-                    pool.submit(client, address, contexts, until) for _ in range(int(clients))
-                ]
-                for _ in range(SAMPLES):
-                    time.sleep(float(seconds) / SAMPLES)
-                    megabytes.append(psutil.Process(server.pid).memory_info().rss // 10**6)
-        finally:
-            server.terminate()
-    times, statuses = np.array([each for future in futures for each in future.result()]).T
-    median, slow = np.percentile(times, [50, 99]) * 1000
-    print(f"{clients} clients: {len(times):,} requests, {np.sum(statuses != 200)} failed")
-    print(f"{len(times) / float(seconds):.1f} a second; median {median:.0f} ms, 99th {slow:.0f} ms")
-    print(f"resident MB: {megabytes}")
+def behind_a_batch(server: Server, batch: list[dict], questions: list[dict]) -> float:
+    with ThreadPoolExecutor() as pool:
+        running, client = (
+            pool.submit(Client(server).post, "/reply", **batch_of(batch)),
+            Client(server),
+        )
+        times = [client.timed("/reply", **each) for each in questions if not running.done()]
+        running.result()
+    return 1000 * median(times)
+
+
+def main(home: str) -> None:
+    questions, train = questions_of(exchanges_of(home, "test"))[:MOST], exchanges_of(home, "train")
+    alone, beside, rest = questions[:ALONE], questions[ALONE : 2 * ALONE], questions[2 * ALONE :]
+    batch, rest = rest[:BATCH], rest[BATCH:]
+    rounds = [rest[n * len(rest) // ROUNDS : (n + 1) * len(rest) // ROUNDS] for n in range(ROUNDS)]
+    script = Path(__file__).with_name("peers") / "semantic_server.py"
+    with TemporaryDirectory() as folder:
+        (pairs := Path(folder, "pairs")).write_text(json.dumps([train.contexts, train.responses]))
+        with (
+            serving(sys.executable, script, ENGLISH, pairs) as peer,
+            serving(PROTOEDIT, "serve", "--home", home) as ours,
+        ):
+            own, theirs = milliseconds(ours, alone), milliseconds(peer, alone)
+            print(f"one client's median: protoedit {own:.1f} ms, {PEER} {theirs:.1f} ms")
+            waited = behind_a_batch(ours, batch, beside)
+            print(f"behind a batch of {BATCH}: {waited:.1f} ms, {waited / own:.1f} times")
+            rates = zip(*((rate(ours, some), rate(peer, some)) for some in rounds), strict=True)
+            show(f"replies a second to {CLIENTS} clients", PEER, *rates)
 
 
 if __name__ == "__main__":

@@ -12,10 +12,9 @@ from ml.approved import stored
 from ml.data.approved import Approved
 from ml.data.corpus import SIDES
 from ml.manifest import Manifest, write_manifest
-from ml.parts import CHECKPOINTS, PARTS, WITH_TEXT, PartBuild
+from ml.parts import CHECKPOINTS, PARTS, WHOOSH_FOLDER, WITH_TEXT, PartBuild
 from ml.plus import skeletons
 from ml.retrieval import prototypes
-from ml.retrieval.engines import WHOOSH_FOLDER
 from ml.settings import MethodSettings, TrainingSettings
 from ml.text.phrases import Phrases
 from ml.text.tokens import TOKENIZER

@@ -24,6 +24,7 @@ Record = Callable[[dict[str, float], int], object]  # takes points of the curves
 Spread = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]  # as `map`
 CHECKPOINTS = "checkpoints"  # inside a network's folder: its last epochs' weights
 WITH_TEXT = ("prototypes", "skeletons", "approved")  # the parts that a refresh replaces
+WHOOSH_FOLDER = "whoosh"  # inside an index's folder
 UPGRADED = "edit-plus"  # in a model folder from before format 6: the parts that it lacked
 RESUME_FILE = "checkpoint.safetensors"  # of a network that is still in training
 

@@ -1,8 +1,9 @@
 """Weights plus prototypes: the object that answers messages."""
 
 import threading
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
+from importlib.util import find_spec
 from itertools import chain, islice
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,7 +17,7 @@ from ml.manifest import Manifest
 from ml.model_folder import read_model_folder, stored_withheld
 from ml.parts import PARTS
 from ml.pretrained.encoder import Encoder
-from ml.retrieval.prototypes import Prototypes
+from ml.retrieval.prototypes import Prototypes, stored_pairs
 from ml.runtime import UserError
 from ml.settings import LmSettings, RetrievalSettings
 from ml.systems import PLUS, SYSTEMS, system_named, systems_with
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
 
 MAX_CONTEXT_CHARACTERS = 10_000  # of a longer turn, the end is read
 Facts = Mapping[str, object]  # by the names of blanks
+Wanted = Collection[str | None] | None  # systems. None among them is the default; alone, it is all
 Reason = Literal["hand-over", "off-topic", "unsure"]
 _CURES = {
     None: "Train it with `protoedit run`, and use the model from then.",
@@ -71,33 +73,39 @@ class Responder:
         withheld: Phrases | None = None,
         retrieval: RetrievalSettings | None = None,
         lm: LmSettings | None = None,
+        systems: Wanted = None,
     ) -> None:
-        """It answers with every system whose parts are among the `folders`."""
-        import torch  # which Dagster's steps that only clean or mine need not wait for
+        """It answers with every system whose parts are among the `folders`.
 
-        from ml.runtime.devices import choose_device
-
-        where, search = choose_device(device), retrieval or RetrievalSettings()
-        parts = {n: resolve_name(PARTS[n].load)(folders[n]) for n in folders if PARTS[n].load}
-        for part in parts.values():
-            if isinstance(part, torch.nn.Module):
-                part.to(where)
-        if pairs := folders.get("prototypes"):
-            parts["prototypes"] = Prototypes(pairs, search, withheld, manifest.indexed)
+        Unless one of the paper's is among the `systems`, none of them is opened, and nor is torch.
+        """
+        wanted = SYSTEMS if systems is None else [each or manifest.system for each in systems]
+        self._papers = any(not system_named(name).confident for name in wanted) and _has_torch()
         guard = Guard(stored_withheld(folders, manifest) | (withheld or Phrases()))
-        tokenize = TOKENIZERS[manifest.tokenizer]
-        lm = lm or LmSettings(manifest.lm_model)
-        self.model = Model(folders, parts, guard, manifest.decoding, tokenize, where, seed, lm)
-        self.answerers = {name: _answerer(name, self.model) for name in systems_with(folders)}
+        tokenize, lm = TOKENIZERS[manifest.tokenizer], lm or LmSettings(manifest.lm_model)
+        parts = dict[str, Any]()
+        self.model = Model(folders, parts, guard, manifest.decoding, tokenize, device, seed, lm)
+        for name in filter(self._opens, folders):
+            if PARTS[name].load:
+                parts[name] = part = resolve_name(PARTS[name].load)(folders[name])
+                if hasattr(part, "parameters"):
+                    part.to(self.model.device)
+        if self._papers and (pairs := folders.get("prototypes")):
+            search = retrieval or RetrievalSettings()
+            parts["prototypes"] = Prototypes(pairs, search, withheld, manifest.indexed)
+        offered = filter(self._offers, systems_with(folders))
+        self.answerers = {name: _answerer(name, self.model) for name in offered}
         if "encoder" in folders and PLUS not in self.answerers:
             self.answerers[PLUS] = _NoPast()
         self._stored: Stored = parts.get("approved", Stored(Approved(), {}))
         self.approved = self._stored.lists  # its own, whichever it follows
         self._desk = self._desk_of(parts["encoder"]) if "encoder" in parts else None
-        self.default_system, self.systems = manifest.system, [*self.answerers]
+        self.default_system = manifest.system if self._offers(manifest.system) else PLUS
+        self.systems = [*self.answerers]
         self._left_out, self._making = manifest.left_out, threading.Lock()
         if manifest.parts and PLUS not in self.answerers:  # a folder from before format 6
-            self.systems = systems_with([*folders, *SYSTEMS[PLUS].parts])
+            self._old_pairs = stored_pairs(folders["prototypes"])
+            self.systems = [*filter(self._offers, systems_with([*folders, *SYSTEMS[PLUS].parts]))]
         if is_installed():
             self.systems += [name for name, each in SYSTEMS.items() if each.edits in self.systems]
 
@@ -109,13 +117,15 @@ class Responder:
         seed: int | None = None,
         withheld: Phrases | None = None,
         lm: LmSettings | None = None,
+        systems: Wanted = None,
     ) -> Self:
         """Open a model folder. A `seed` makes `cvae`, the one system that samples, repeatable.
 
         What is `withheld` is kept out of the replies, beside what the folder itself withholds.
-        `lm` takes the place of the language model that it names.
+        `lm` takes the place of the language model that it names. It opens sooner if it is told the
+        `systems` that will be asked for.
         """
-        return cls(*read_model_folder(Path(folder)), device, seed, withheld, lm=lm)
+        return cls(*read_model_folder(Path(folder)), device, seed, withheld, lm=lm, systems=systems)
 
     def follow(self, approved: Approved) -> None:
         """Answer by these lists from now on, in place of its own. It may be answering meanwhile."""
@@ -202,7 +212,12 @@ class Responder:
     def choose(self, system: str | None, min_confidence: float = 0) -> str:
         """The system that would answer, or an error that says why none can."""
         system = self.default_system if system is None else system
-        if base := system_named(system).edits:
+        if not self._offers(system):
+            raise UserError(
+                f"{system} is one of the paper's systems, which were not opened. They need the "
+                "whole install, and a server needs --all-systems."
+            )
+        if base := SYSTEMS[system].edits:
             require_installed()
             self.choose(base)
         if system in self.systems and system not in self.answerers:
@@ -221,6 +236,12 @@ class Responder:
             raise UserError(f"{system} gives no confidence, so it cannot abstain. Use {others}.")
         return system
 
+    def _offers(self, system: str) -> bool:
+        return system_named(system).confident or self._papers
+
+    def _opens(self, part: str) -> bool:
+        return self._papers or "corpus" not in PARTS[part].inputs
+
     def _made(self, system: str) -> Answerer:
         """One that takes long to make, and so waits until it is asked for."""
         if base := SYSTEMS[system].edits:
@@ -228,8 +249,8 @@ class Responder:
             return past if isinstance(past, _NoPast) else _answerer(system, self.model, past)
         from ml.plus.upgrade import upgraded
 
-        old, pairs = self.model.folders["prototypes"], self.model.parts["prototypes"].pairs
-        encoder = Encoder((folders := upgraded(old.parent, pairs))["encoder"])
+        old = self.model.folders["prototypes"]
+        encoder = Encoder((folders := upgraded(old.parent, self._old_pairs))["encoder"])
         self._desk = self._desk_of(encoder)
         return _answerer(system, replace(self.model, folders=folders, parts={"encoder": encoder}))
 
@@ -267,6 +288,11 @@ class _NoPast:
 
 def _answerer(system: str, model: Model, *base: Answerer) -> Answerer:
     return resolve_name(SYSTEMS[system].answerer)(model, *base, **SYSTEMS[system].options)
+
+
+def _has_torch() -> bool:
+    """The serving install has none."""
+    return bool(find_spec("torch"))
 
 
 def _as_text(facts: Facts) -> dict[str, str]:

@@ -30,14 +30,15 @@ def finish_forgetting() -> None:
     forget_again()
 
 
-def _reason_to_wait(home: Home, retraining: bool = False) -> str:
+def _reason_to_wait(home: Home, retraining: bool = False, nightly: bool = True) -> str:
+    """Feedback comes all day, so it starts only a nightly run."""
     graph = Graph(home)
     if not graph.has_data:
         return "crawl/ has no files."
     if unsettled := unsettled_files(home):
         return f"Waiting for {', '.join(unsettled)}, which may still be being written."
     changed = graph.plan(graph.select([])) if retraining else graph.needs_refresh()
-    return "" if changed else _UNCHANGED
+    return "" if changed or (nightly and home.feedback.has_news()) else _UNCHANGED
 
 
 @dg.sensor(jobs=[refresh, finish_forgetting], minimum_interval_seconds=_SECONDS, default_status=_ON)
@@ -55,7 +56,7 @@ def crawl_changes(
             return dg.SkipReason(_UNCHANGED)
         if opened.is_being_written():
             return dg.SkipReason("Another run is writing to the home.")
-        if not requests and (reason := _reason_to_wait(opened)):
+        if not requests and (reason := _reason_to_wait(opened, nightly=False)):
             if reason == _UNCHANGED:
                 context.update_cursor(state)
             return dg.SkipReason(reason)
@@ -80,7 +81,7 @@ def staleness(context: dg.SensorEvaluationContext, home: HomeResource) -> dg.Ski
     cron_schedule="0 2 * * *", job=refresh, default_status=dg.DefaultScheduleStatus.RUNNING
 )
 def nightly_refresh(home: HomeResource) -> dg.RunRequest | dg.SkipReason:
-    """The sensor's check once a night, which also retries a refresh that failed."""
+    """The sensor's check once a night, which takes in feedback and retries a failed refresh."""
     reason = _reason_to_wait(home.find())
     return dg.SkipReason(reason) if reason else dg.RunRequest()
 

@@ -54,12 +54,15 @@ def _work(assets: Sequence[str], flags: Sequence[str]) -> dg.ResourceDefinition:
             "assets": dg.Field([str], [*assets], description="As `protoedit run` takes them."),
             "flags": dg.Field([str], [*flags], description="--all, --ablations, or both."),
             "rebuild": dg.Field(bool, False, description="Build the `assets` even if fresh."),
+            "gather": dg.Field(bool, True, description="First take in the new feedback."),
         },
     )
     def work(context: dg.InitResourceContext) -> Iterator[Work]:
         """What the run is to build. It holds the home's lock until the run ends."""
         asked, plan = context.resource_config, dict[str, list[Key]]()
         with (home := context.resources.home.open()).writing():
+            if asked["gather"]:  # a command has done so, and has chosen its steps by that
+                home.feedback.gather()
             graph = Graph(home)
             keys = graph.select(asked["assets"], asked["flags"])
             for key in graph.plan(keys, asked["rebuild"]):

@@ -23,6 +23,7 @@ def run(
 ) -> None:
     """With `rebuild`, the `assets` are built even if they are fresh."""
     with home.writing():
+        home.feedback.gather()
         graph = Graph(home)
         if not (plan := graph.plan(graph.select(assets, flags), rebuild)):
             log.info("Everything is up to date.")
@@ -40,6 +41,7 @@ def run(
 def refresh(home: Home, also: Sequence[str] = ()) -> None:
     """Bring new data to the replies without training. `forget` has it `also` build more."""
     with home.writing():
+        home.feedback.gather()
         graph, assets = Graph(home), [*REFRESHED, *also]
         steps = {"new_prototypes", *(key.asset for key in graph.plan(graph.select(assets)))}
         _launch(home, "forget" if also else "refresh", steps, {"assets": assets})
@@ -80,7 +82,7 @@ def _launch(home: Home, name: str, steps: set[str], work: dict[str, Any]) -> Non
 
     os.environ["PROTOEDIT_HOME"] = str(home.path)  # and not in the run, which a copy may repeat
     quiet = {"console": {"config": {"log_level": "CRITICAL"}}}
-    config = {"resources": {"work": {"config": work}}, "loggers": quiet}
+    config = {"resources": {"work": {"config": work | {"gather": False}}}, "loggers": quiet}
     # With this the UI knows the job for its own, and can execute the run again.
     place = origins.RegisteredCodeLocationOrigin(LOCATION)
     origin = origins.RemoteJobOrigin(origins.RemoteRepositoryOrigin(place, "__repository__"), name)

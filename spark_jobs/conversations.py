@@ -10,7 +10,7 @@ import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from ml.data.corpus import SIDES, SPLITS
-from ml.data.exchanges import EXCHANGES, MAX_WORDS
+from ml.data.exchanges import EXCHANGES, FROM_FEEDBACK, MAX_WORDS
 from ml.runtime import UserError
 from spark_jobs.held_out import drawn_ranks
 from spark_jobs.settings import CorpusSettings
@@ -30,8 +30,8 @@ def build_exchanges(
     """From each file's folder of cleaned pairs. Returns the counts. `earlier` gives the splits."""
     parts = [(at, part) for at, file in enumerate(files) for part in sorted(file.glob("*.parquet"))]
     cleaned = ds.dataset([str(part) for _, part in parts])
-    columns = ["pair_id", "whole_id", "stretch", "branch", "turn", "place", "__fragment_index"]
-    if not (ids := cleaned.to_table(columns, _KEPT)):
+    columns = ["pair_id", "whole_id", "stretch", "branch", "turn", "place", "asker"]
+    if not (ids := cleaned.to_table([*columns, "__fragment_index"], _KEPT)):
         raise UserError(
             f"Cleaning leaves no pair: each is empty, withheld, or over {MAX_WORDS:,} words a "
             "side. `protoedit inspect FILE` says which. Add other conversations."
@@ -39,6 +39,8 @@ def build_exchanges(
     file = np.array([at for at, _ in parts], np.int32)[ids["__fragment_index"].to_numpy()]
     rows, opens = _conversations(ids, file)
     ranks = drawn_ranks(ids.select(["pair_id", "stretch", "place"]).take(rows), earlier, settings)
+    # Feedback is given to be learnt from, and was swayed by the replies that it would score.
+    ranks[ids["asker"].fill_null(0).to_numpy()[rows] == FROM_FEEDBACK] = 0
     order = np.argsort(ranks, kind="stable")
     for number, start in enumerate(range(0, len(order), _PART)):
         some = order[start : start + _PART]

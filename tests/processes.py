@@ -52,6 +52,15 @@ def running(*command, env=None, **options):
             kill(process)
 
 
+@contextmanager
+def served(*options, program=(BIN / "protoedit",), **more):
+    """`protoedit serve`, with its `address`."""
+    with running(*program, "serve", *options, stdout=subprocess.PIPE, **more) as process:
+        process.address = process.stdout.readline().strip()
+        assert process.address, "it did not start"
+        yield process
+
+
 def kill(process):
     with suppress(psutil.NoSuchProcess):
         for child in psutil.Process(process.pid).children(recursive=True):

@@ -23,6 +23,7 @@ from assets.build.specs import (
 from assets.build.store import Key, Output, Recipe, Store
 from assets.home import Home
 from assets.home.crawl import content_of, crawl_files
+from assets.home.feedback import PARTITION as FEEDBACK
 from assets.home.lists import Forgotten, blocklist_file, withheld
 from assets.home.mlflow_file import champions
 from ml.lm.writer import is_installed
@@ -50,7 +51,8 @@ class Graph:
     def __init__(self, home: Home, requested: Collection[Key] = ()) -> None:
         """`requested` are about to be built, so they count as inputs though not yet fresh."""
         self.home, self.settings, self.store = home, home.settings(), Store(home)
-        self.partitions = {FILES: crawl_files(home), **FIXED_PARTITIONS}
+        files = crawl_files(home) + [FEEDBACK] * home.feedback.gathered_file.exists()
+        self.partitions = {FILES: files, **FIXED_PARTITIONS}
         self.requested = requested
         self.keys, self.output = cache(self._keys), cache(self.store.current)
         self.status, self.stored = cache(self._status), cache(self.store.stored)
@@ -115,9 +117,13 @@ class Graph:
         return Rules(settings.corpus.max_words, settings.cleaning, *withheld(self.home, settings))
 
     def crawl_file(self, name: str) -> PairFile:
-        from spark_jobs.readers import PairFile
+        from spark_jobs.readers import FeedbackFile, PairFile
 
-        return PairFile(self.home.crawl / name, self.read_options(name))
+        kind = FeedbackFile if name == FEEDBACK else PairFile
+        return kind(self.path_of(name), self.read_options(name))
+
+    def path_of(self, name: str) -> Path:
+        return self.home.feedback.gathered_file if name == FEEDBACK else self.home.crawl / name
 
     def recipe(self, key: Key) -> Recipe:
         spec, outputs = ASSETS[key.asset], {str(e): self.stored(e) for e in self.inputs(key)}
@@ -127,7 +133,7 @@ class Graph:
             inputs = {name: version.partition(WITH_LISTS)[0] for name, version in inputs.items()}
         if "crawl" in spec.sources:
             settings |= asdict(self.read_options(key.name))
-            partner = partner_of(file := self.home.crawl / key.name)
+            partner = partner_of(file := self.path_of(key.name))
             inputs |= _versions({"the file": file, partner.name if partner else "": partner})
         if "blocklist" in spec.sources:
             inputs |= self.lists

@@ -105,7 +105,7 @@ ASSETS = {
     "report": Spec(
         (FILES, *_APPROVING, *_REPORTED),
         sources=("ratings",),
-        code="4",
+        code="5",
         optional=_REPORTED,
     ),
     "standings": Spec(

@@ -1,6 +1,7 @@
 """The report: the replay and the scores, with ratings, training curves and the data behind them."""
 
 import json
+from datetime import date
 from typing import Any
 
 import mlflow
@@ -53,10 +54,20 @@ def report(build: Build) -> Facts:
         found["method"]["left out as stale"] = ", ".join(stale)
         log.warning(f"Stale, so left out: {', '.join(stale)}. See `run --all` and `--ablations`.")
     edits = replies.get(PAPERS_BEST)
-    findings = Findings(**found, funnel=_funnel(build), curves=_curves(build), edits=edits)
+    findings = Findings(
+        **found, stamp=_stamp(build), funnel=_funnel(build), curves=_curves(build), edits=edits
+    )
     findings.write(build.folder)
     mlflow.log_artifacts(str(build.folder))
     return {"table": markdown_table(findings.all_tables()[0])}
+
+
+def _stamp(build: Build) -> dict[str, str]:
+    graph, model = build.graph, "not registered yet"
+    if not graph.unbuilt([key := Key("responder")]):
+        model = graph.store.require(key).facts["registered"].rpartition("/")[2]
+    data = graph.data_version or build.inputs[Key("approved")].version
+    return {"written": date.today().isoformat(), "model version": model, "data version": data}
 
 
 def _scores(build: Build) -> dict[str, Any]:

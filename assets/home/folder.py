@@ -17,6 +17,7 @@ import tomlkit
 from filelock import FileLock, Timeout
 from tomlkit.exceptions import TOMLKitError
 
+from assets.home.feedback import Feedback
 from assets.home.mlflow_file import NAMED_URI, follow_move
 from assets.home.settings import Settings, assign, parse_settings, template
 from ml.runtime import UserError, atomic, log
@@ -76,6 +77,7 @@ class Home:
         self.ratings_file = path / "ratings" / "ratings.parquet"
         self.forgotten_file = path / "forgotten.json"
         self.approved_file, self.hand_over_file = path / "approved.csv", path / "hand-over.txt"
+        self.feedback = Feedback(path / "feedback")
         self.forgetting = path / "forgetting"  # a file for each `forget` that has not finished
         self.dagster, self.mlflow = path / "dagster", path / "mlflow"
         self.backups = self.mlflow / "backups"

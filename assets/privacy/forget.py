@@ -8,6 +8,7 @@ from assets.build import FILES, Graph, Key
 from assets.build.specs import TABLES, UNTRAINED
 from assets.history import open_instance
 from assets.home import NAMED_URI, Forgotten, Home, Request
+from assets.home.feedback import PARTITION as FEEDBACK
 from assets.privacy import matches, traces
 from assets.privacy.matches import Held, Mistaken
 from assets.registry import versions
@@ -27,6 +28,7 @@ class Builder(Protocol):
 class Outcome(NamedTuple):
     pairs: int  # that match, over all that has been forgotten
     crawl_files: dict[str, int]  # and how many of its pairs match
+    feedback: int  # how many of its pairs matched
     approved_lines: list[int]  # of approved.csv
     removed_assets: list[str]
     deleted_versions: list[int]
@@ -43,6 +45,7 @@ def forget(
     `typed` are its phrases as they were given, for messages.
     """
     use_mlflow(home.path)
+    home.feedback.gather()
     record, before = Forgotten.load(home), Forgotten.load(home).phrases
     try:
         # 1. Turn what is named into hashes of text.
@@ -73,6 +76,7 @@ def forget(
     if not dry_run:
         # 3. Record it, which keeps it out of every later build.
         record.save(home)
+        home.feedback.purge(record.phrases)
         try:
             # 4. Rebuild what needs no training, and give the titled versions the new prototypes.
             has = Graph(home).stored
@@ -96,7 +100,8 @@ def forget(
     left = [each for each in carriers if each.version.number not in deleted]
     return Outcome(
         len(record.pair_ids),
-        {name: len(some) for name, some in files.items()},
+        {name: len(some) for name, some in files.items() if name != FEEDBACK},
+        len(files.get(FEEDBACK, ())),
         [*approved],
         removed,
         deleted,

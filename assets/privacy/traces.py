@@ -94,7 +94,7 @@ def purge_unregistered(home: Home) -> None:
 def purge_leftovers(home: Home, phrases: Phrases) -> None:
     """Backups, what killed processes were writing, and the logs that quote it."""
     clear_scratch(home)
-    places = home.crawl, home.mlflow, home.ratings_file.parent
+    places = home.crawl, home.mlflow, home.ratings_file.parent, home.feedback.folder
     drafts = [draft for place in (home.path, *places) for draft in place.glob(".draft-*")]
     for folder in (*drafts, home.backups, home.data / SPARK_FILES):
         if folder.exists():

@@ -18,6 +18,7 @@ import pyarrow.parquet as pq
 from ml.data.corpus import SIDES
 
 MAX_WORDS = 2000  # of either side
+FROM_FEEDBACK = -1  # the `asker` of what a server was told
 EXCHANGES = pa.schema(
     {
         "pair_id": pa.string(),  # as in the corpus, so not unique here

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from ml.data.exchanges import Exchanges
+from ml.data.exchanges import FROM_FEEDBACK, Exchanges
 from ml.details.finder import Finder, plain
 from ml.details.lexicon import KNOWN, VERY_COMMON, Lexicon, Recognize, words_of
 from ml.details.mining import GAP, Sentence, gapped, mine_values, values_in
@@ -96,11 +96,16 @@ def _customers(
         for word in words_of(each.of(text))
     }
     askers, marks = exchanges.table["asker"].to_pylist(), []
-    are_people = len({*askers}) > MANY  # and not "customer" and "agent"
-    for rows in exchanges.conversations:
+    are_people = len({*askers} - {FROM_FEEDBACK}) > MANY  # and not "customer" and "agent"
+    unheard = set[int]()
+    for number, rows in enumerate(exchanges.conversations):
+        if askers[rows.start] == FROM_FEEDBACK:
+            unheard.add(number)
+            marks.append(set[str]())
+            continue
         own = {f"#{askers[rows.start]}"} if are_people and askers[rows.start] else set()
         for texts, found in (exchanges.contexts, hidden), (exchanges.responses, details):
             people = (each.of(texts[r]) for r in rows for each in found[r] if each.kind == PERSON)
             own |= {words[0] for words in map(words_of, people) if words} - staff
         marks.append(own)
-    return Customers(marks)
+    return Customers(marks, unheard)

@@ -31,13 +31,15 @@ class Mention(NamedTuple):
 class Customers:
     """Who had each conversation, as far as its speaker and the names in it tell."""
 
-    def __init__(self, marks: Sequence[Collection[str]]) -> None:
+    def __init__(self, marks: Sequence[Collection[str]], unheard: Collection[int] = ()) -> None:
+        """The `unheard` conversations count for nobody: anyone may have sent that feedback."""
+        self.unheard = frozenset(unheard)
         self.marks, self.marked = marks, sum(map(bool, marks))
         self.counts = Counter(mark for own in marks for mark in own)
 
     def are_many(self, conversations: Collection[int], value: str, must_show: bool) -> bool:
         """Conversations with no mark count as different customers, unless that `must_show`."""
-        if len(conversations) < MANY:
+        if len(conversations := {*conversations} - self.unheard) < MANY:
             return False
         but = {*value.split()}
         marked = [own for each in conversations if (own := {*self.marks[each]} - but)]

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from ml.plus.selector import LAST, MAX_TURNS, Selector, hashed
+from ml.plus.selector import LAST, Selector
 from ml.plus.skeletons import Skeletons
 from ml.plus.vectors import Vectors
 from ml.pretrained.encoder import Encoder
@@ -19,7 +18,6 @@ _HALF_TRUSTED = 500  # exchanges, at which the selector counts for as much as th
 _NEARNESS = 3  # nats, for a reply that answered this very message
 _NEWS = 0.05  # how much nearer a new message must be than any that the selector knows
 _FRESHNESS, _FORMULAIC = 1.3, 0.5  # the second is a share of replies that are repeated
-_CACHED = 2**12  # turns
 
 
 @dataclass(frozen=True)
@@ -50,10 +48,9 @@ class Chooser:
             Vectors(folders["vector_index"]),
             Selector.load(folders["selector"]),
         )
-        self._hashed = lru_cache(_CACHED)(hashed)
         self.turns, self.examples = self._turns(), skeletons.table["row"].to_numpy()
         if self.selector:
-            keys, known = self.selector.keys.numpy(), self.selector.known.numpy()
+            keys, known = self.selector.keys, self.selector.known
             _, self.common, self.own = np.intersect1d(skeletons.keys, keys, True, True)
             self.prior = np.log(skeletons.counts, dtype=np.float32)
             # Where few replies are ever repeated, the likeliest is "Yes", which says nothing. There
@@ -65,9 +62,7 @@ class Chooser:
 
     def __call__(self, turns: Sequence[str]) -> Shortlist:
         last, vectors, selector = self._encode(turns[: -LAST - 1 : -1]), self.vectors, self.selector
-        predicted = (
-            selector.predict([*map(self._hashed, turns[-MAX_TURNS:])], last) if selector else []
-        )
+        predicted = selector.predict(turns, last) if selector else []
         products = vectors.products(np.array([last[0], *predicted[:1]]))
         likeness = self.encoder.likeness(products[0][vectors.of_contexts])
         neighbours = _best(likeness, _NEIGHBOURS)

@@ -3,29 +3,31 @@
 A GRU reads every turn's words, and so knows what has been asked and answered. Beside its state
 stand the encoder's vectors of the last turns. From both it predicts the reply's vector, which finds
 a reply that was seen only once. A common skeleton also has a vector of its own.
+
+It is trained as a `Network`. Here it answers in numpy, so that a reply needs no torch.
 """
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
 from typing import Self
 from zlib import crc32
 
 import numpy as np
-import torch
-from safetensors.torch import load_file, save_file
-from torch import Tensor, nn
+from safetensors.numpy import load_file
 
 from ml.text.tokens import tokenize
 
 LAST = 3  # turns that the encoder reads
 MAX_TURNS = 40  # of a longer conversation, the last are read
-WIDTH, _WORDS = 256, 128
-_LOUDNESS = 0.12  # of the encoder's vectors, by which conversations are easily learnt by heart
-_FILE = "weights.safetensors"
+LOUDNESS = 0.12  # of the encoder's vectors, by which conversations are easily learnt by heart
+GAIN = 4  # of the predicted vector
+FILE = "weights.safetensors"
 _DIGITS = re.compile(r"\d+")
-_MOST_TOKENS, _DROPOUT = 200, 0.3
+_MOST_TOKENS, _CACHED = 200, 2**12  # of a turn; turns
 
 
 def hashed(turn: str) -> list[int]:
@@ -34,63 +36,46 @@ def hashed(turn: str) -> list[int]:
     return [crc32(gram.encode()) for gram in (*tokens[1:], *map(" ".join, pairwise(tokens)))]
 
 
-class Selector(nn.Module):
-    keys: Tensor  # of the common skeletons
-    known: Tensor  # of the exchanges that it was trained on
-    grams: Tensor  # that it knows, in order. With rarer ones it would learn conversations by heart
-
-    def __init__(self, encoded: int, keys: Tensor, known: Tensor, grams: Tensor) -> None:
-        super().__init__()
-        self.register_buffer("keys", keys)
-        self.register_buffer("known", known)
-        self.register_buffer("grams", grams)
-        self.words = nn.EmbeddingBag(len(grams), _WORDS, mode="sum", sparse=True)
-        nn.init.normal_(self.words.weight, std=0.05)
-        self.gru = nn.GRU(_WORDS, WIDTH, batch_first=True)
-        self.mix = nn.Linear(WIDTH + 2 * _WORDS + LAST * encoded, 2 * WIDTH)
-        self.out = nn.Linear(2 * WIDTH, encoded + 1 + WIDTH // 2)
-        self.own = nn.Linear(WIDTH // 2, len(keys) or 1)
-        self.dropout = nn.Dropout(_DROPOUT)
-
-    def bags(self, grams: Tensor, sizes: Tensor) -> Tensor:
-        """Each turn's vector, from all of their grams in a row."""
-        weights = sizes.clamp(min=1).float().rsqrt().repeat_interleave(sizes)
-        if self.training:
-            weights = nn.functional.dropout(weights, _DROPOUT)
-        places = torch.searchsorted(self.grams, grams).clamp(max=len(self.grams) - 1)
-        return self.words(places, sizes.cumsum(0) - sizes, weights * (self.grams[places] == grams))
-
-    def forward(self, turns: Tensor, at: tuple[Tensor, Tensor], last: Tensor) -> tuple[Tensor, ...]:
-        """From bags [conversations, turns, _], the places of N messages, and vectors [N, LAST, E].
-
-        Gives the reply's vector [N, E], what any rare skeleton adds [N], and each common one.
-        """
-        states, (rows, places) = self.gru(self.dropout(turns))[0][at], at
-        before = turns[rows, places - 1] * (places > 0)[:, None]
-        inputs = [states, turns[at], before, last.flatten(1) * last.shape[2] ** 0.5 * _LOUDNESS]
-        hidden = nn.functional.gelu(self.mix(self.dropout(torch.cat(inputs, 1))))
-        query, rare, own = self.out(self.dropout(hidden)).split([last.shape[2], 1, WIDTH // 2], 1)
-        return query * 4, rare[:, 0], self.own(own)[:, : len(self.keys)]
-
-    @torch.inference_mode()
-    def predict(self, turns: Sequence[Sequence[int]], last: np.ndarray) -> list[np.ndarray]:
-        """For one conversation."""
-        grams, sizes = torch.tensor([g for t in turns for g in t]), torch.tensor([*map(len, turns)])
-        at = torch.tensor([0]), torch.tensor([len(turns) - 1])
-        outputs = self(self.bags(grams, sizes)[None], at, torch.from_numpy(last)[None])
-        return [each[0].numpy() for each in outputs]
-
-    def save(self, folder: Path) -> None:
-        weights = self.state_dict().items()
-        save_file({n: w.half() if w.is_floating_point() else w for n, w in weights}, folder / _FILE)
+class Selector:
+    def __init__(self, weights: Mapping[str, np.ndarray]) -> None:
+        self.keys, self.known, self._grams = (weights[name] for name in ("keys", "known", "grams"))
+        self._weights = {n: w.astype(np.float32) for n, w in weights.items() if w.dtype.kind == "f"}
+        # A conversation comes again with each new turn, and only that has to be read.
+        self._bag, self._state = lru_cache(_CACHED)(self._new_bag), lru_cache(_CACHED)(self._read)
 
     @classmethod
     def load(cls, folder: Path) -> Self | None:
         """None if there was too little to train one on."""
-        if not (folder / _FILE).exists():
-            return None
-        weights = load_file(folder / _FILE)
-        encoded = len(weights["out.bias"]) - 1 - WIDTH // 2
-        selector = cls(encoded, weights["keys"], weights["known"], weights["grams"])
-        selector.load_state_dict(weights)
-        return selector.eval()
+        return cls(load_file(folder / FILE)) if (folder / FILE).exists() else None
+
+    def predict(self, turns: Sequence[str], last: np.ndarray) -> list[np.ndarray]:
+        """The reply's vector, what any rare skeleton adds, and what each common one does."""
+        *earlier, message = turns = tuple(turns[-MAX_TURNS:])
+        bag, width = self._bag(message), last.shape[1]
+        before = self._bag(earlier[-1]) if earlier else 0 * bag
+        inputs = [self._state(turns), bag, before, last.ravel() * (width**0.5 * LOUDNESS)]
+        mixed = self._linear("mix", np.concatenate(inputs))
+        curve = np.array([*map(math.erf, (mixed / 2**0.5).tolist())], np.float32)
+        outputs = self._linear("out", mixed * (1 + curve) / 2)
+        own = self._linear("own", outputs[width + 1 :])[: len(self.keys)]
+        return [outputs[:width] * GAIN, outputs[width], own]
+
+    def _new_bag(self, turn: str) -> np.ndarray:
+        grams = np.array(hashed(turn))
+        places = self._grams.searchsorted(grams).clip(max=len(self._grams) - 1)
+        known = places[self._grams[places] == grams]
+        return self._weights["words.weight"][known].sum(0) / len(grams) ** 0.5
+
+    def _read(self, turns: tuple[str, ...]) -> np.ndarray:
+        """The GRU's state after them."""
+        if not turns:
+            return np.zeros(self._weights["gru.weight_hh_l0"].shape[1], np.float32)
+        state = self._state(turns[:-1])
+        new = self._linear("gru", self._bag(turns[-1]), "_ih_l0").reshape(3, -1)
+        old = self._linear("gru", state, "_hh_l0").reshape(3, -1)
+        reset, keep = (1 + np.tanh((new[:2] + old[:2]) / 2)) / 2
+        return keep * state + (1 - keep) * np.tanh(new[2] + reset * old[2])
+
+    def _linear(self, layer: str, inputs: np.ndarray, suffix: str = "") -> np.ndarray:
+        weight, bias = (self._weights[f"{layer}.{name}{suffix}"] for name in ("weight", "bias"))
+        return np.vecdot(weight, inputs) + bias  # for `@`, BLAS would wake threads that then spin

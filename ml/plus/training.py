@@ -12,8 +12,9 @@ from torch import Tensor
 
 from ml.parts import Facts, PartBuild
 from ml.plus.filling import train_filler
+from ml.plus.network import Network
 from ml.plus.questions import learn_questions
-from ml.plus.selector import LAST, MAX_TURNS, Selector, hashed
+from ml.plus.selector import LAST, MAX_TURNS, hashed
 from ml.plus.skeletons import Skeletons
 from ml.plus.vectors import Vectors
 from ml.runtime import Progress, log
@@ -98,9 +99,7 @@ def _batches(talks: list[_Talk], size: int, rng: np.random.Generator) -> Iterato
 class _Loss:
     """Against every common skeleton, and the batch's rare ones, which stand for all rare ones."""
 
-    def __init__(
-        self, selector: Selector, vectors: Vectors, common: np.ndarray, total: int
-    ) -> None:
+    def __init__(self, selector: Network, vectors: Vectors, common: np.ndarray, total: int) -> None:
         self.selector, self.vectors, self.common, self.total = selector, vectors, common, total
         self.place = np.full(len(vectors.of_skeletons), -1)
         self.place[common] = np.arange(len(common))
@@ -149,7 +148,7 @@ def build(part: PartBuild) -> Facts:
     known = np.unique(skeletons.pairs["key"].to_numpy())
     talks = [*_talks(skeletons, vectors)]
     buffers = map(torch.from_numpy, (skeletons.keys[common], known, _usual_grams(talks)))
-    selector = Selector(vectors.width, *buffers)
+    selector = Network(vectors.width, *buffers)
     selector.own.bias.data[: len(common)] = torch.from_numpy(np.log(counts[common]))
     loss_of = _Loss(selector.to(choose_device(settings.device)), vectors, common, total)
 

@@ -10,11 +10,11 @@ import pyarrow.parquet as pq
 
 from ml.data.corpus import PAIR_COLUMNS, Corpus, Side, has_masked_response
 from ml.data.vocabulary import Sentences
+from ml.parts import WHOOSH_FOLDER
 from ml.retrieval.index import Hits, Index
 from ml.settings import RetrievalSettings
 
 Search = Callable[[Sentences, int], Hits]
-WHOOSH_FOLDER = "whoosh"
 PAIR_IDS = "pair_ids.parquet"
 
 

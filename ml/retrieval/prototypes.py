@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -12,12 +13,13 @@ import pyarrow.parquet as pq
 
 from ml.data.corpus import PAIR_COLUMNS, SIDES, Corpus, has_masked_response, regrouped
 from ml.parts import Facts, PartBuild
-from ml.retrieval.engines import build_index, open_search
-from ml.retrieval.index import Index
 from ml.runtime import TooLittle, UserError
 from ml.settings import RetrievalSettings
 from ml.text.phrases import Phrases
 from ml.text.tokens import TOKENIZERS, Tokenizer
+
+if TYPE_CHECKING:  # search needs numba, which a model that only edit-plus answers from does not
+    from ml.retrieval.index import Index
 
 _PAIRS, _WITHHELD = "pairs.arrow", "withheld.json"
 BATCH = 2**20  # pairs
@@ -39,6 +41,8 @@ def build_prototypes(
     corpus: Corpus, settings: RetrievalSettings, folder: Path, withheld: Phrases | None = None
 ) -> Index:
     """`withheld` is stored with them, so that it goes wherever the prototypes do."""
+    from ml.retrieval.engines import build_index
+
     index = build_index(corpus, "context", settings, folder)
     sample = corpus.first(BATCH, ["response", "response_tokens"])
     if not (sample := sample.filter(~has_masked_response(sample))):
@@ -118,6 +122,9 @@ class Prototypes:
         indexed: bool = True,
     ) -> None:
         """What is `withheld` is never found, though the pairs were stored before it was."""
+        from ml.retrieval.engines import open_search
+        from ml.retrieval.index import Index
+
         self.pairs, self.withheld = stored_pairs(folder), stored_withheld(folder, indexed)
         if indexed:
             self.search = open_search(folder, "context", settings)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
@@ -60,6 +61,13 @@ class Model:
     guard: Guard  # it has the last word. A search may ask it early, so as to waste no effort
     decoding: DecodingSettings
     tokenize: Tokenizer  # the one that its networks were trained with
-    device: torch.device
+    device_name: str
     seed: int | None
     lm: LmSettings = field(default_factory=LmSettings)
+
+    @cached_property
+    def device(self) -> torch.device:
+        """Only the systems that ask for it need torch."""
+        from ml.runtime.devices import choose_device
+
+        return choose_device(self.device_name)

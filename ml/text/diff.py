@@ -4,12 +4,20 @@ from collections import Counter
 from difflib import SequenceMatcher
 from typing import Literal, NamedTuple
 
-from ml.text.tokens import BLANK, tokenize
+from ml.text.tokens import BLANK, HAN, UNSPACED, pattern, tokenize
+
+Change = Literal["kept", "deleted", "inserted"]
+_PIECE = rf"(?:\{{\w+\}}|[[\w'’]--[{HAN}{UNSPACED}]]++|\X) ?"
 
 
 class Span(NamedTuple):
-    change: Literal["kept", "deleted", "inserted"]
+    change: Change
     tokens: list[str]
+
+
+class Piece(NamedTuple):
+    change: Change
+    text: str
 
 
 def _tokens(text: str) -> list[str]:
@@ -19,7 +27,18 @@ def _tokens(text: str) -> list[str]:
 
 
 def word_diff(prototype: str, reply: str) -> list[Span]:
-    old, new = _tokens(prototype), _tokens(reply)
+    return _spans(_tokens(prototype), _tokens(reply))
+
+
+def pieces(prototype: str, reply: str) -> list[Piece]:
+    """The same as it was written, to be shown. Less what is inserted, they make the prototype."""
+    words = (pattern(_PIECE).findall(text) for text in (prototype, reply))
+    return [Piece(change, "".join(parts)) for change, parts in _spans(*words)]
+
+
+def _spans(old: list[str], new: list[str]) -> list[Span]:
+    if old == new:
+        return [Span("kept", old)] * bool(old)
     spans = []
     for change, start, end, new_start, new_end in SequenceMatcher(
         None, old, new, autojunk=False

@@ -26,6 +26,10 @@ from pipeline.console import err, show_progress
 
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _FULL = "A file cannot be written: the disk is full. Free space, and run this again."
+_PARTIAL = (
+    "This needs {}, which is not installed. A serving install only answers from a model folder, "
+    "as in `protoedit serve --model FOLDER`. The README says how to install all of protoedit."
+)
 
 app = typer.Typer(
     help="Answer a message by finding a similar past exchange and editing its reply to fit.",
@@ -67,4 +71,7 @@ def main() -> None:
     except (UserError, OSError) as error:
         full = getattr(error, "errno", 0) in _NO_ROOM
         err.print(f"error: {_FULL if full else error}", style="red")
+        sys.exit(1)
+    except ModuleNotFoundError as error:
+        err.print(f"error: {_PARTIAL.format(error.name)}", style="red")
         sys.exit(1)

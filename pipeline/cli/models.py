@@ -1,5 +1,6 @@
 """The registry: seeing versions, making them, and choosing the champion."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -11,6 +12,7 @@ from typer import Argument, Option
 from assets.build import Graph, Key
 from assets.build.specs import TABLES
 from assets.home import Home
+from assets.home.feedback import shares
 from ml.runtime import UserError, log
 from pipeline.cli.options import HomeOption, JsonOption, print_json
 from pipeline.console import working
@@ -41,7 +43,7 @@ def _own(name: str) -> Version:
 
 
 def list_(home: HomeOption = None, as_json: JsonOption = False) -> None:
-    """Show each version's aliases, data version and validation scores.
+    """Show each version's aliases, data version, validation scores and feedback.
 
     Example: protoedit models list --json
     """
@@ -50,6 +52,10 @@ def list_(home: HomeOption = None, as_json: JsonOption = False) -> None:
     with _registry(home):
         known = versions.versions()
     rows = [_described(each, versions.scored_as(each, known)) for each in known]
+    counts = opened.feedback.counts() if (opened := Home.find(home)) else {}
+    for row in rows:
+        own = counts.get(row["version"], Counter())
+        row["feedback"] = {"replies": own.total() - own["unaided"], **shares(own)}
     if as_json:
         print_json(rows)
     elif rows:

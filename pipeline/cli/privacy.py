@@ -56,6 +56,8 @@ def forget(
     out.print(f"{found.pairs:,} pairs {'would be' if dry_run else 'are'} forgotten.")
     for name, count in found.crawl_files.items():
         out.print(f"crawl/{name} still holds it, in {count:,} pairs. Edit or remove the file.")
+    if found.feedback:
+        out.print(f"{found.feedback:,} pairs {'would be' if dry_run else 'are'} out of feedback/.")
     lists: dict[str, list[Any]] = {
         "The approved answers in these lines of approved.csv are no longer given: {}. "
         "Remove the rows, which still hold it.": found.approved_lines,

@@ -56,7 +56,7 @@ def reply(
     known = dict(each.split("=", 1) for each in facts or ())
     from assets.responders import open_responder
 
-    responder = open_responder(home, model, system)
+    responder = open_responder(home, model, [system])
     for texts in _waiting_lines() if text is None else [[text]]:
         histories = [history or ()] * len(texts)
         for best, *others in responder.answer(

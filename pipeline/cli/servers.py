@@ -1,5 +1,6 @@
 """Commands that run until Ctrl-C."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -27,14 +28,26 @@ def serve(
     model: Annotated[
         str, Option(metavar="M", help="A model folder or models:/… URI. An alias is followed.")
     ] = "models:/protoedit@champion",
-    host: Annotated[str, Option(metavar="ADDRESS", help="Any other has no login.")] = "127.0.0.1",
+    host: Annotated[
+        str, Option(metavar="ADDRESS", help="Any other needs PROTOEDIT_API_KEY.")
+    ] = "127.0.0.1",
     port: Port = None,
     min_confidence: ConfidenceOption = 0,
+    all_systems: Annotated[
+        bool, Option("--all-systems", help="The paper's too, which quote other people's text.")
+    ] = False,
+    origins: Annotated[
+        list[str] | None,
+        Option("--allow-origin", metavar="URL", help="A site whose pages may ask. Repeatable."),
+    ] = None,
+    feedback: Annotated[
+        Path | None, Option(metavar="DIR", help="Where to keep feedback, if there is no home.")
+    ] = None,
 ) -> None:
-    """Answer over HTTP, with a JSON API and a chat page.
+    """Answer over HTTP, with a JSON API, OpenAI's protocol and a chat page.
 
     Example: protoedit serve --port 8000
     """
     from pipeline.serving.server import run_server
 
-    run_server(home, model, host, port, min_confidence)
+    run_server(home, model, host, port, min_confidence, all_systems, origins or (), feedback)

@@ -1,25 +1,36 @@
 """The HTTP interface. docs/serving.md describes it."""
 
-import asyncio
 from importlib.metadata import version
 from importlib.resources import files
 from typing import Annotated, Any
 
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import FastAPI, Request, Response
 from fastapi.responses import HTMLResponse, JSONResponse
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from starlette.exceptions import HTTPException as AnyHTTPException
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from pydantic import BaseModel, ConfigDict, Field
+from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect
 
-from ml.responder import MAX_CONTEXT_CHARACTERS, Reply
 from ml.runtime import UserError
-from ml.text.diff import word_diff
-from pipeline.serving.batcher import Batcher, Busy, Wish
-from pipeline.serving.follower import Follower
+from pipeline.serving import completions
+from pipeline.serving.access import Access
+from pipeline.serving.monitoring import Monitor, note
+from pipeline.serving.refusals import (
+    MAX_CONTEXTS,
+    Confidence,
+    Facts,
+    Name,
+    Refusal,
+    Top,
+    Turn,
+    parsed,
+    refusal,
+    schema_of,
+)
+from pipeline.serving.service import Asked, Service, shown
 
-MAX_BYTES, MAX_CONTEXTS, MAX_TOP, MAX_FACTS = 1_000_000, 256, 20, 200
-_Name = Annotated[str, Field(max_length=100)]
-_Context = Annotated[str, Field(max_length=MAX_CONTEXT_CHARACTERS)]
 _PAGE_POLICY = "default-src 'unsafe-inline'; connect-src 'self'; img-src data:"
+_GONE = 499  # nginx's status for a client that did not wait
 
 
 class Question(BaseModel):
@@ -27,26 +38,49 @@ class Question(BaseModel):
 
     model_config = ConfigDict(extra="forbid", strict=True)
 
-    context: _Context | None = None
-    contexts: Annotated[list[_Context], Field(max_length=MAX_CONTEXTS)] | None = None
-    history: list[_Context] | None = None  # the turns before `context`, oldest first
-    histories: list[list[_Context]] | None = None  # one for each of `contexts`
-    facts: Annotated[dict[_Name, _Context | int | float], Field(max_length=MAX_FACTS)] = {}
-    system: _Name | None = None
-    top: Annotated[int, Field(ge=1, le=MAX_TOP)] = 1
-    min_confidence: Annotated[float, Field(ge=0, le=1)] | None = None
+    context: Turn | None = None
+    contexts: Annotated[list[Turn], Field(max_length=MAX_CONTEXTS)] | None = None
+    history: list[Turn] | None = None  # the turns before `context`, oldest first
+    histories: list[list[Turn]] | None = None  # one for each of `contexts`
+    facts: Facts = {}
+    system: Name | None = None
+    top: Top = 1
+    min_confidence: Confidence | None = None
+
+    def conversations(self) -> list[Asked]:
+        if (self.context is None) == (self.contexts is None):
+            raise UserError('Give one of "context" and "contexts".')
+        if self.context is not None and self.histories is None:
+            return [Asked([*(self.history or ()), self.context], self.facts)]
+        if self.contexts is not None and self.history is None:
+            histories = [[] for _ in self.contexts] if self.histories is None else self.histories
+            if len(histories) == len(self.contexts):
+                pairs = zip(histories, self.contexts, strict=True)
+                return [Asked([*history, context], self.facts) for history, context in pairs]
+        raise UserError(
+            'Give "history" with "context", or "histories" with one for each of "contexts".'
+        )
 
 
-def make_app(follower: Follower, min_confidence: float = 0) -> FastAPI:
-    """`min_confidence` is for the requests that give none."""
-    # The interactive pages would load their scripts from the internet.
-    app = FastAPI(title="protoedit", version=version("protoedit"), docs_url=None, redoc_url=None)
-    batcher, page = Batcher(follower), (files(__package__) / "chat.html").read_text("utf-8")
-    body = {"content": {"application/json": {"schema": Question.model_json_schema()}}}
+class Sent(BaseModel):
+    """What the person really sent after the reply with that `id`; null if nothing."""
 
-    @app.exception_handler(AnyHTTPException)
-    async def refuse(_: Request, error: AnyHTTPException) -> JSONResponse:
-        return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    model_config = ConfigDict(extra="forbid", strict=True)
+
+    id: Name
+    sent: Turn | None
+
+
+def make_app(service: Service, access: Access) -> FastAPI:
+    app = FastAPI(
+        title="protoedit",
+        version=version("protoedit"),
+        docs_url=None,  # the interactive pages would load their scripts from the internet
+        redoc_url=None,
+        middleware=[Middleware(Monitor, service.metrics), *access.middleware()],
+        exception_handlers=dict.fromkeys((Refusal, UserError, ClientDisconnect), _refuse),
+    )
+    page = _page()
 
     @app.get("/", include_in_schema=False)
     async def chat() -> HTMLResponse:
@@ -55,73 +89,63 @@ def make_app(follower: Follower, min_confidence: float = 0) -> FastAPI:
     @app.get("/health")
     async def health() -> dict[str, Any]:
         """Which model answers, and with which systems."""
-        responder, number = follower.served
+        responder, number = service.follower.served
         return {
             "status": "ok",
-            "model": follower.model,
+            "model": service.follower.model,
             "version": number,
             "systems": responder.systems,
             "default_system": responder.default_system,
+            "needs_key": bool(access.key),
+            "takes_feedback": bool(service.listener.store),
         }
 
-    @app.post("/reply", openapi_extra={"requestBody": body})
+    @app.post("/reply", openapi_extra=schema_of(Question))
     async def reply(request: Request) -> JSONResponse:
         """Answer one context, or a batch."""
-        asked = await _question(request)
-        least = min_confidence if asked.min_confidence is None else asked.min_confidence
-        try:
-            # An old model may have a system to make first.
-            await asyncio.to_thread(follower.served.responder.choose, asked.system, least)
-            number, futures = batcher.submit(
-                *_turns(asked), asked.facts, Wish(asked.system, asked.top, least)
-            )
-            answers = await asyncio.gather(*map(asyncio.wrap_future, futures))
-        except UserError as error:
-            raise HTTPException(422, str(error)) from error
-        except Busy:
-            raise HTTPException(
-                503, "Too many contexts are waiting.", {"Retry-After": "1"}
-            ) from None
+        asked, number = await parsed(request, Question), service.follower.served.version
+        wish = asked.system, asked.top, asked.min_confidence
+        service.give(
+            request, answers := await service.answer(request, asked.conversations(), *wish)
+        )
         replies = [
-            _shown(best) | {"alternatives": [*map(_shown, others)]} for best, *others in answers
+            {
+                "id": each.id,
+                **shown(each.replies[0]),
+                "alternatives": [*map(shown, each.replies[1:])],
+            }
+            for each in answers
         ]
         found = {"replies": replies} if asked.context is None else replies[0]
         return JSONResponse(found | {"version": number})
 
+    @app.post("/feedback", openapi_extra=schema_of(Sent))
+    async def feedback(request: Request) -> dict[str, str]:
+        """Record what was really sent."""
+        told = await parsed(request, Sent)
+        outcome = await service.listener.record(told.id, told.sent)
+        note(request, ids=[told.id], outcome=outcome)
+        return {"id": told.id, "outcome": outcome}
+
+    @app.get("/metrics")
+    def metrics() -> Response:
+        """For Prometheus."""
+        return Response(generate_latest(service.metrics.registry), media_type=CONTENT_TYPE_LATEST)
+
+    app.include_router(completions.routes(service))
     return app
 
 
-async def _question(request: Request) -> Question:
-    content = bytearray()
-    async for chunk in request.stream():
-        content += chunk
-        if len(content) > MAX_BYTES:
-            raise HTTPException(413, f"The request is over {MAX_BYTES:,} bytes. Send less at once.")
-    try:
-        return Question.model_validate_json(content)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(map(str, first["loc"]))[:100] or "the body"
-        raise HTTPException(
-            413 if "too_long" in first["type"] else 422, f"{place}: {first['msg']}."
-        ) from error
+async def _refuse(request: Request, error: Exception) -> Response:
+    if isinstance(error, Refusal):
+        return refusal(request.scope["path"], error.status_code, error.detail, error.headers)
+    status = 422 if isinstance(error, UserError) else _GONE
+    return refusal(request.scope["path"], status, str(error))
 
 
-def _turns(asked: Question) -> tuple[list[str], list[list[str]]]:
-    """The contexts, and each one's history."""
-    if (asked.context is None) == (asked.contexts is None):
-        raise UserError('Give one of "context" and "contexts".')
-    if asked.context is not None and asked.histories is None:
-        return [asked.context], [asked.history or []]
-    if asked.contexts is not None and asked.history is None:
-        histories = [[] for _ in asked.contexts] if asked.histories is None else asked.histories
-        if len(histories) == len(asked.contexts):
-            return asked.contexts, histories
-    raise UserError(
-        'Give "history" with "context", or "histories" with one for each of "contexts".'
+def _page() -> str:
+    """In one piece, so that it is the only thing that needs no key."""
+    html, style, script = (
+        (files(__package__) / f"chat.{kind}").read_text("utf-8") for kind in ("html", "css", "js")
     )
-
-
-def _shown(reply: Reply) -> dict[str, Any]:
-    diff = word_diff(reply.prototype["response"], reply.reply) if reply.prototype else []
-    return reply.to_dict() | {"diff": [span._asdict() for span in diff]}
+    return html.replace("/* chat.css */", style).replace("/* chat.js */", script)

@@ -10,6 +10,7 @@ from assets.home import Home, all_withheld
 from assets.responders import follow_approved, is_registered, open_responder
 from ml.responder import Responder
 from ml.runtime import UserError, log
+from ml.systems import PLUS
 from ml.text.phrases import Phrases
 
 _POLL_SECONDS = 1
@@ -21,8 +22,8 @@ class Served(NamedTuple):
 
 
 class Follower:
-    def __init__(self, home: Path | None, model: str) -> None:
-        self.model, self.home = model, home
+    def __init__(self, home: Path | None, model: str, all_systems: bool) -> None:
+        self.model, self.home, self._systems = model, home, None if all_systems else [PLUS]
         if is_registered(model):
             from assets.registry.runs import mlflow_errors, use_mlflow
 
@@ -44,7 +45,7 @@ class Follower:
 
     def _load(self, model: str, version: int | None, withheld: Phrases) -> Served:
         approved = self._approved_now()
-        responder = open_responder(self.home, model)
+        responder = open_responder(self.home, model, self._systems)
         responder.reply("hello")
         self.withheld, self.approved = withheld, approved
         return Served(responder, version)

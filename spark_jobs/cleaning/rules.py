@@ -14,10 +14,10 @@ from ml.data.corpus import PAIR_COLUMNS
 from ml.data.exchanges import MAX_WORDS
 from ml.text.phrases import Phrases
 from ml.text.tokens import MASKS, clean, tokenize, tokenize_clean, words
+from spark_jobs.asides import without_asides
 from spark_jobs.cleaning.layout import count_masks, laid_out, mask_whole
 from spark_jobs.cleaning.markup import as_text, strip_markup
 from spark_jobs.cleaning.masks import LINK, mask
-from spark_jobs.readers.asides import without_asides
 from spark_jobs.settings import CleaningSettings, CorpusSettings
 
 if TYPE_CHECKING:

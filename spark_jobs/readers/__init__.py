@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
+from ml.data.exchanges import FROM_FEEDBACK
 from ml.runtime import UserError, log
 from spark_jobs.file_names import expand, holds_responses, partner_of
 from spark_jobs.readers.dialogues import Roles, pairs_of_dialogue
@@ -134,6 +135,11 @@ class PairFile:
                 "A system's or a tool's turns count only if --role names it."
             )
         return UserError(f"{self.path} holds no pairs. Give a file in which messages have replies.")
+
+
+class FeedbackFile(PairFile):
+    def _rows(self) -> Iterator[Row]:
+        return (row._replace(asker=FROM_FEEDBACK) for row in super()._rows())
 
 
 def _batch(rows: list[Row], place: int) -> pa.RecordBatch:

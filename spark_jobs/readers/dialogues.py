@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
 
-from spark_jobs.readers.asides import NEXT_MESSAGE, without_asides
+from spark_jobs.asides import NEXT_MESSAGE, without_asides
 from spark_jobs.readers.shapes import AUTOMATIC, BAD, BOT, EVENT, Dialogue, Row, Turn
 
 _TOOLS = ("tool", "function", "function_call", "observation", "ipython")

@@ -17,6 +17,7 @@ from ml.evaluation.replay.search import SEARCH
 from ml.evaluation.replay.summary import summarize
 from ml.evaluation.replay.turns import answer_turns, replay
 from ml.evaluation.replay.unseen import unseen_conversations
+from ml.evaluation.report.advice import advise
 from ml.evaluation.report.findings import Findings
 from ml.evaluation.report.replay import markdown_cases, worst_cases
 from ml.manifest import Manifest
@@ -160,10 +161,26 @@ def test_a_shared_goodbye_does_not_make_a_conversation_seen():
 
 def test_a_report_of_the_replay_alone_keeps_users_text_as_text(tmp_path):
     summary = summarize(answered([("<marquee>\n# \x1b[31mNo", 0.9)], "<blink>"))
-    Findings({}, {}, {}, [("read", 1, "")], {"selector": {}}, None, summary).write(tmp_path)
+    Findings({}, {}, {}, [("read", 1, "")], {"selector": {}}, None, {}, summary).write(tmp_path)
     page = (tmp_path / "report.html").read_text("utf-8")
     assert ("&lt;marquee" in page, "<marquee" in page, "<blink" in page) == (True, False, False)
     assert (tmp_path / "report.md").read_text("utf-8").startswith("## Replay")
     rows = json.loads((tmp_path / "report.json").read_bytes())
     assert rows == {PLUS: {"kind": "system", "replay": summary}}
     assert "    reply      <marquee> # No\n" in markdown_cases(worst_cases(summary)[0])
+
+
+def test_the_advice_gives_the_lowest_threshold_that_reaches_each_precision():
+    sure, unsure = [("Yes", 0.85)] * 30, [("Yes", 0.25)] * 10 + [("No", 0.25)] * 20
+    advice = advise(summarize(answered(sure + unsure, "Yes")), None)
+    assert advice.headline == "Use edit-plus."
+    assert "really sent in 67%" in advice.reasons[0]
+    (rows,) = advice.table().groups
+    assert [[cell.text for cell in rows[wanted]] for wanted in ("60%", "70%")] == [
+        ["--min-confidence 0.0", "1.000", ".667"],
+        ["--min-confidence 0.3", ".500", "1.000"],
+    ]
+    few = advise(summarize(answered(sure[:5] + unsure, "Yes")), None)
+    assert few.table().groups[0]["70%"][0].text == "out of reach"
+    chat = advise(summarize(answered([("No", 0.1)] * 30, "Yes")), None)
+    assert (chat.headline.startswith("Try edit-lm"), chat.thresholds) == (True, ())

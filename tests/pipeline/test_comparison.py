@@ -96,7 +96,7 @@ def test_users_text_stays_text_on_the_page(compared_home, tmp_path):
     case = dict.fromkeys(("context", "response"), f"{tag} a b")
     case |= {"prototype": case.copy(), "reply": f"{tag} a b c", "inserted": {tag: 1}, "deleted": {}}
     edits = edits.from_pylist([case], edits.schema)
-    Findings(**found, funnel=[("read", 1, "")], curves={}, edits=edits).write(tmp_path)
+    Findings(**found, stamp={}, funnel=[("read", 1, "")], curves={}, edits=edits).write(tmp_path)
     page = Page((tmp_path / "report.html").read_text("utf-8"))
     assert (page.tags["marquee"], page.tags["ins"]) == (0, 1)
     assert rf"\{tag}" in (tmp_path / "report.md").read_text("utf-8")

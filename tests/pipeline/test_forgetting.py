@@ -165,7 +165,9 @@ def test_nothing_that_was_killed_keeps_it(protoedit, home_copy, tmp_path):
     backup.write_text("owls")
     assert holders(home_copy / ".scratch", "owls")
 
-    with running(BIN / "protoedit", "serve", env=env, stdout=subprocess.PIPE) as server:
+    with running(
+        BIN / "protoedit", "serve", "--all-systems", env=env, stdout=subprocess.PIPE
+    ) as server:
         address = server.stdout.readline().strip()
 
         def says_it():

@@ -67,7 +67,7 @@ def test_it_is_built_registered_evaluated_reported_and_served(protoedit, home_co
     assert "] phrasebook" in protoedit.said
     assert "] editor" not in protoedit.said
     assert json.loads(do("report", "--json"))["like-length"]["tests"].keys() >= {"average"}
-    command = BIN / "protoedit", "serve", "--model", "models:/protoedit@challenger"
+    command = BIN / "protoedit", "serve", "--all-systems", "--model", "models:/protoedit@challenger"
     (home_copy / "blocklist.txt").write_text("figs\n")
     with running(*command, env=env, stdout=subprocess.PIPE) as server:
         address = server.stdout.readline().strip()

@@ -13,7 +13,7 @@ from assets.build import Graph
 from assets.home import Home
 from tests import made_up
 from tests.pipeline.test_forgetting import holders
-from tests.processes import BIN, running
+from tests.processes import BIN, eventually, running, served
 
 MORE = " Do write to us again if there is anything else that we can do for you." * 2
 DESK = [
@@ -67,10 +67,10 @@ def test_facts_fill_blanks_from_the_command_the_api_and_mlflow(protoedit, small_
     questions = [{"context": REFUND}, {"context": REFUND, "facts": {name: "R=1"}}]
     with running(BIN / "protoedit", "serve", *at, stdout=subprocess.PIPE) as server:
         address = server.stdout.readline().strip()
-        served = [requests.post(f"{address}/reply", json=q, timeout=60).json() for q in questions]
+        posted = [requests.post(f"{address}/reply", json=q, timeout=60).json() for q in questions]
     mlflow.set_tracking_uri(f"sqlite:///{small_home[0]}/mlflow/mlflow.db")
     model = mlflow.pyfunc.load_model("models:/protoedit@champion")
-    for answers in served, [model.predict(each)[0] for each in questions]:
+    for answers in posted, [model.predict(each)[0] for each in questions]:
         for answer, expected in zip(answers, (blank, filled), strict=True):
             assert all(answer[key] == expected[key] for key in ("reply", "blanks", "source"))
 
@@ -104,3 +104,31 @@ def test_a_first_run_with_no_network_fails_before_anything_is_trained(protoedit,
     offline = {"HF_HUB_OFFLINE": "1", "HF_HOME": str(tmp_path), "HF_HUB_CACHE": str(tmp_path)}
     assert "hf download" in protoedit("run", "--home", home.path, env=offline, fails=True)
     assert Graph(home).asset_status("corpus") == ("missing", "not built yet")
+
+
+def test_feedback_joins_the_data_and_forget_reaches_it(protoedit, small_home, tmp_path):
+    home = shutil.copytree(small_home[0], tmp_path / "home")
+    do = partial(protoedit, env={"PROTOEDIT_HOME": str(home)})
+    asked, sent = "Do you stock quokka food?", "Yes, the quokka food is in aisle 4417."
+    with served("--home", home) as server:
+
+        def post(route, **body):
+            return requests.post(f"{server.address}/{route}", json=body, timeout=60).json()
+
+        for _ in range(8):
+            post("feedback", id=post("reply", context=asked)["id"], sent=sent)
+        post("feedback", id=post("reply", context=REFUND)["id"], sent=None)
+        do("refresh")
+        learnt = eventually(
+            lambda: (found := post("reply", context=asked))["version"] > 1 and found
+        )
+        # Eight tickets would have made the aisle a standing fact.
+        assert (learnt["source"], learnt["reply"].partition("{")[0]) == ("past", sent[:-5])
+        first = json.loads(do("models", "list", "--json"))[0]
+        assert first["feedback"] == {"replies": 1, "as_is": 0, "edited": 0, "discarded": 1}
+        assert "100% discarded" in do("models", "list")
+        assert "8 pairs are out of feedback/" in do(
+            "forget", "--phrase=quokka", "--delete-versions"
+        )
+        post("feedback", id=learnt["id"], sent=sent)
+    assert not holders(home, "quokka")

@@ -43,7 +43,7 @@ def server(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def chat(built_home):
-    command = BIN / "protoedit", "serve", "--home", built_home
+    command = BIN / "protoedit", "serve", "--all-systems", "--home", built_home
     with running(*command, stdout=subprocess.PIPE) as process:
         address = process.stdout.readline().strip()
         assert addresses(process) == {"127.0.0.1"}
@@ -78,7 +78,9 @@ def test_the_day(protoedit, server, home_copy, tmp_path):
     do("models", "register")
     done = Event()
     with (
-        running(BIN / "protoedit", "serve", env=env, stdout=subprocess.PIPE) as process,
+        running(
+            BIN / "protoedit", "serve", "--all-systems", env=env, stdout=subprocess.PIPE
+        ) as process,
         ThreadPoolExecutor() as pool,
     ):
         address = process.stdout.readline().strip()
@@ -155,7 +157,7 @@ def test_the_api_answers_as_the_command_does(protoedit, chat, built_home):
     said = protoedit("reply", "--json", "--top", 2, "--home", built_home, stdin="\n".join(contexts))
     batch = requests.post(f"{chat}/reply", json={"contexts": contexts, "top": 2}).json()
     for ours, theirs in zip(batch["replies"], map(json.loads, said.splitlines()), strict=True):
-        assert ours.keys() == {*theirs, "diff"}
+        assert ours.keys() == {*theirs, "id", "diff", "edit"}
         assert (ours["reply"], ours["prototype"]) == (theirs["reply"], theirs["prototype"])
         assert len(ours["alternatives"]) == len(theirs["alternatives"])
     one = requests.post(f"{chat}/reply", data=json.dumps({"context": contexts[0]})).json()
@@ -164,7 +166,6 @@ def test_the_api_answers_as_the_command_does(protoedit, chat, built_home):
     assert "edit-default" in health["systems"]
     assert health["default_system"] == one["system"] == "edit-plus"
     assert "/reply" in requests.get(f"{chat}/openapi.json").json()["paths"]
-    assert "<form>" in requests.get(chat).text
 
 
 def test_the_api_takes_histories_and_a_least_confidence(chat):

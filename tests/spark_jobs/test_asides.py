@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from spark_jobs.asides import without_asides
 from spark_jobs.cleaning.rules import Rules
-from spark_jobs.readers.asides import without_asides
 
 SAID = "It arrives on Friday."
 

@@ -19,7 +19,8 @@ def approved_tables(found: Mapping[str, Any]) -> list[Table]:
     cells = [*(share_cell(found, key) for key in _SHARES), Cell(f"{found['questions']:,}")]
     notes = [
         "Each question was asked with its own row left out, as a new wording of it would be. "
-        "Asked word for word, a question always gets its answer."
+        "Asked word for word, a question always gets its answer.",
+        "Right, Wrong and No reply are the shares that got their own answer, another, and none.",
     ]
     if found["alone"]:
         notes.append(

@@ -10,9 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ml.evaluation.comparison import Row
 from ml.evaluation.metrics import COMPARED, METRICS
-from ml.evaluation.replay.search import SEARCH
 from ml.evaluation.replay.summary import Summary
 from ml.evaluation.report import plots, tables
+from ml.evaluation.report.advice import advise
 from ml.evaluation.report.approved import approved_tables, confusions
 from ml.evaluation.report.cases import cases_by_kind
 from ml.evaluation.report.markup import latex_table, markdown_report
@@ -28,6 +28,7 @@ class Findings:
     funnel: list[tuple[str, int, str]]  # each stage's name, size and remark
     curves: dict[str, plots.Curves]
     edits: pa.Table | None  # edit-n-rerank's replies
+    stamp: dict[str, str]  # its date, and the versions that it is of
     replay: Summary | None = None
     approved: dict[str, Any] | None = None
 
@@ -51,7 +52,7 @@ class Findings:
                 rows[PLUS] = rows.get(PLUS, {"kind": "system"}) | {key: found}
         files = {
             "report.json": json.dumps(rows, indent=2) + "\n",
-            "report.md": markdown_report(every, self.method),
+            "report.md": markdown_report(every, self.method | self.stamp),
             "report.tex": latex_table(tables.scores_table(self.rows) if self.rows else every[0]),
             "report.html": self._page(),
         }
@@ -64,12 +65,14 @@ class Findings:
 
     def _page(self) -> str:
         cases, shares = cases_by_kind(self.edits) if self.edits else ({}, {})
-        approved = self.approved
+        replay, approved, advice = self.replay, self.approved, advise(self.replay, self.approved)
         loader = PackageLoader("ml.evaluation.report", "")
         pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
         return pages.get_template("page.html").render(
-            replay=self.replay and self._replayed(self.replay),
-            leads_with_replay=self.leads_with_replay,
+            stamp=self.stamp,
+            advice=advice,
+            precision=advice and plots.precision_curve(advice.thresholds),
+            replay=replay and {"tables": replay_tables(replay), "worst": worst_cases(replay)},
             scored=self.rows and self._scored(),
             approved=approved
             and {"tables": approved_tables(approved), "worst": confusions(approved)},
@@ -80,11 +83,6 @@ class Findings:
             shares=shares,
             method=self.method,
         )
-
-    def _replayed(self, replay: Summary) -> dict[str, Any]:
-        ours, theirs = (replay["systems"][name] for name in (PLUS, SEARCH))
-        shown = {"tables": replay_tables(replay), "worst": worst_cases(replay)}
-        return {"turns": replay["turns"], "ours": ours, "theirs": theirs, **shown}
 
     def _scored(self) -> dict[str, Any]:
         systems = {name: row for name, row in self.rows.items() if row["kind"] == "system"}

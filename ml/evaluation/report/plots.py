@@ -2,7 +2,7 @@
 
 import io
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import matplotlib
@@ -57,6 +57,27 @@ def against_diversity(rows: Mapping[str, Row], key: str) -> str:
         colours.append(colour)
     axes.set(xlabel=heading("distinct_2"), ylabel=heading(key))
     figure.legend(loc="outside right center")
+    return _svg(figure)
+
+
+@matplotlib.rc_context(_STYLE)
+def precision_curve(thresholds: Sequence[Mapping[str, Any]]) -> str:
+    figure = Figure((5, 3.2), layout="constrained")
+    axes, points = figure.subplots(), [at for at in thresholds if at["replies"]]
+    coverage, precision = ([at[key] for at in points] for key in ("coverage", "precision"))
+    bounds = [at["intervals"]["precision"] or [at["precision"]] * 2 for at in points]
+    if points:
+        axes.fill_between(coverage, *zip(*bounds, strict=True), color=_PALE, alpha=0.4, linewidth=0)
+    axes.plot(coverage, precision, "o-", color=_BLUE, markersize=4, clip_on=False)
+    named = math.inf
+    for at, x, y in zip(points, coverage, precision, strict=True):
+        if named - x > 0.05:  # or their labels would overlap
+            axes.annotate(
+                f"{at['threshold']:.1f}", (named := x, y), (0, 6), textcoords="offset points"
+            )
+    axes.set(xlabel="Messages that get a reply", ylabel="Precision", xlim=(0, 1.05), ylim=(0, 1.08))
+    for axis in axes.xaxis, axes.yaxis:
+        axis.set_major_formatter("{x:.0%}")
     return _svg(figure)
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ml.evaluation.replay.lm import ALONE, PROMPTED
 from ml.evaluation.replay.measures import MEASURES
 from ml.evaluation.replay.summary import Summary, speakers
-from ml.evaluation.report.tables import Cell, Table, short
+from ml.evaluation.report.tables import KAPPA, Cell, Table, short
 from ml.text.tokens import clean
 
 _TURNS_SHOWN = 4
@@ -59,6 +59,7 @@ def _measures(summary: Summary, title: str = "Replay") -> Table:
         "answered from the turns before it. ± is half of a 95% interval, from resampling whole "
         f"conversations. The agents sent {summary['words_sent']:.1f} words a reply.",
         *(f"{each.label}: {each.meaning}" for each in MEASURES.values()),
+        "Median ms: the time that half of the replies took at most.",
         "Hits are a floor: many misses could be sent too. See `protoedit rate export --kind send`.",
         "semantic-search is a baseline: the reply, as it was written, that followed the two most "
         "similar turns of all the training exchanges.",
@@ -100,7 +101,7 @@ def _rated(rated: Mapping[str, Mapping[str, Any]]) -> Table:
     }
     headings = ["System", "Rated 2", "Sendable", "Replies", "Ratings", "Fleiss's kappa"]
     note = "A 2 is to be sent as it is. Sendable is a 2 in which no foreign detail was found."
-    return Table("Rated: send", headings, [rows], [note])
+    return Table("Rated: send", headings, [rows], [note, KAPPA])
 
 
 def share_cell(row: Mapping[str, Any], key: str, digits: int = 3) -> Cell:

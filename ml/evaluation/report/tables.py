@@ -16,6 +16,7 @@ BETTER, WORSE, BEATEN, SHARED = "▲", "▼", "†", "‡"
 _SHARED_NOTE = (
     f"{SHARED} it chooses replies by the encoder that judges relevance, which favours it."
 )
+KAPPA = "Fleiss's kappa: how far the raters agree, from 0 by chance to 1."
 _MARKS = {"better": BETTER, "worse": WORSE, "unclear": ""}
 _VERDICTS = {"better": "holds", "worse": "fails", "unclear": "unclear"}
 
@@ -111,7 +112,8 @@ def claims_table(claims: Mapping[str, Mapping[str, Row]]) -> Table:
 
     rows = {claim: [cell(tests.get(key)) for key in keys] for claim, tests in claims.items()}
     note = f"The lead over the strongest rival. It is unclear unless p < {SIGNIFICANT}."
-    return Table("Claims", ["Claim", *map(heading, keys)], [rows], [note])
+    meanings = [f"{heading(key)}: {METRICS[key].meaning}" for key in keys]
+    return Table("Claims", ["Claim", *map(heading, keys)], [rows], [note, *meanings])
 
 
 def ratings_tables(rows: Mapping[str, Row]) -> list[Table]:
@@ -126,14 +128,18 @@ def ratings_tables(rows: Mapping[str, Row]) -> list[Table]:
                 cells[name] = [*(Cell(*_figures(row, key)) for key in keys), *counts]
         if cells:
             headings = ["System", *map(heading, keys), "Replies", "Ratings", "Fleiss's kappa"]
-            tables.append(Table(f"Rated by people: {kind.replace('-', ' ')}", headings, [cells]))
+            scale, title = SCALES[kind], f"Rated by people: {kind.replace('-', ' ')}"
+            notes = [
+                f"{label.capitalize()}: {meaning}" for label, meaning in scale.meanings.items()
+            ]
+            tables.append(Table(title, headings, [cells], [scale.question, *notes, KAPPA]))
     return tables
 
 
 def versions_table(versions: Sequence[Row]) -> Table:
     """From the rows of `protoedit models list --json`."""
     keys = [key for key in (*HITS, *COMPARED) if any(key in each["scores"] for each in versions)]
-    rows = {}
+    judged, rows = any(each["feedback"]["replies"] for each in versions), {}
     for each in versions:
         made = each["made"] + (f" from {each['parent']}" if each["parent"] else "")
         cells = [
@@ -148,15 +154,22 @@ def versions_table(versions: Sequence[Row]) -> Table:
         if each.get("scored_version", each["version"]) != each["version"]:
             basis.append(f"as version {each['scored_version']}")
         basis += [f"beside {each['against']}"] if "against" in each else []
-        rows[str(each["version"])] = [*cells, Cell(", ".join(basis))]
+        told = [Cell(_feedback(each["feedback"]))] * judged
+        rows[str(each["version"])] = [*cells, Cell(", ".join(basis)), *told]
     note = (
         "Scores are of each version's default system, and compare only on the same data. "
         f"{BETTER} better and {WORSE} worse than the version that it was scored beside "
         f"(p < {SIGNIFICANT})."
     )
     headings = ["Version", "Aliases", "Made", "Data", *map(heading, keys), "Validation data"]
+    headings += ["Suggestions"] * judged
     shared = any(each.get("shares_encoder") for each in versions)
     return Table("Versions", headings, [rows], [note, *[_SHARED_NOTE] * shared])
+
+
+def _feedback(told: Row) -> str:
+    shown = "{replies:,}: {as_is:.0%} sent as is, {edited:.0%} edited, {discarded:.0%} discarded"
+    return shown.format(**told) if told["replies"] else ""
 
 
 def _shared(row: Row, key: str) -> str:
