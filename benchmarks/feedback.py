@@ -2,8 +2,8 @@
 
 usage: python -m benchmarks.feedback TICKETS.csv [ROUNDS]
 
-The file has `ticket_id`, `speaker` (customer or agent) and `text`. In each round a further twentieth
-is answered, by the champion and by the first model, and what its agents sent is fed back. A refresh
+The file has `ticket_id`, `speaker` (customer or agent) and `text`. Each round answers a further
+twentieth, by the champion and by the first model, and feeds back what its agents sent. A refresh
 follows, and after every second round a retraining. So no turn is scored after it was learnt.
 """
 
@@ -60,10 +60,8 @@ def main(file: str, rounds: str = "4") -> None:
                     hits.append([is_hit(each["reply"], sent) for each in replies])
                     ours.post("/feedback", id=replies[0]["id"], sent=sent)
                 now, then = pd.DataFrame(hits).mean()
-                print(
-                    f"{len(hits):,} turns: version {replies[0]['version']} hits {now:.3f}, the first {then:.3f}",
-                    flush=True,
-                )
+                scored = f"{len(hits):,} turns, version {replies[0]['version']}"
+                print(f"{scored}: hits {now:.3f}; the first model's {then:.3f}", flush=True)
                 if number + 1 == int(rounds):
                     break
                 if number % 2:

@@ -151,7 +151,7 @@ def _lessons(
 def _alike(plus: EditPlus, row: int) -> Iterator[int]:
     skeletons, vectors = plus.skeletons, plus.choose.vectors
     own = int(skeletons.of_rows[row])
-    products = vectors.products(vectors.take(vectors.of_skeletons[[own]]))[0][vectors.of_skeletons]
+    products = vectors.skeleton_products(vectors.take(vectors.of_skeletons[own]))
     ours = {*words_of(skeletons.get(own).filled())}
     for other in np.argpartition(-products, min(_SEARCHED, len(products)) - 1)[:_SEARCHED].tolist():
         theirs = {*words_of(skeletons.get(other).filled())}

@@ -35,10 +35,11 @@ def _softmax(scores: np.ndarray) -> np.ndarray:
     return odds / odds.sum()
 
 
-def _best(scores: np.ndarray, count: int) -> np.ndarray:
-    """Their places, highest first."""
-    some = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
-    return some[np.lexsort((some, -scores[some]))]
+def best(scores: np.ndarray, count: int) -> np.ndarray:
+    """Their places, highest first. Of equals, the earlier."""
+    least = np.partition(scores, -count)[-count] if count < len(scores) else -np.inf
+    some = np.flatnonzero(scores >= least)
+    return some[np.argsort(-scores[some], kind="stable")[:count]]
 
 
 class Chooser:
@@ -62,13 +63,13 @@ class Chooser:
 
     def __call__(self, turns: Sequence[str]) -> Shortlist:
         last, vectors, selector = self._encode(turns[: -LAST - 1 : -1]), self.vectors, self.selector
-        predicted = selector.predict(turns, last) if selector else []
-        products = vectors.products(np.array([last[0], *predicted[:1]]))
-        likeness = self.encoder.likeness(products[0][vectors.of_contexts])
-        neighbours = _best(likeness, _NEIGHBOURS)
-        chances = self._votes(last, neighbours, likeness, products[0])
-        if predicted:
-            fits, (_, rare, own) = products[1][vectors.of_skeletons], predicted
+        products = vectors.products(last[0])
+        likeness = self.encoder.likeness(products.take(vectors.of_contexts))
+        neighbours = best(likeness, _NEIGHBOURS)
+        chances = self._votes(last, neighbours, likeness, products)
+        if selector:
+            query, rare, own = selector.predict(turns, last)
+            fits = vectors.skeleton_products(query)
             logits = fits + rare + self.prior
             logits[self.common] = fits[self.common] + own[self.own]
             logits -= self.freshness * self.prior
@@ -77,9 +78,9 @@ class Chooser:
             np.maximum.at(nearest, self.skeletons.of_rows[neighbours], likeness[neighbours])
             trust = self.trust * (1 - self._novelty(likeness))
             chances = trust * _softmax(logits + _NEARNESS * nearest) + (1 - trust) * chances
-        best = _best(chances, _SHORTLIST)
-        best = best[chances[best] > 0]
-        return Shortlist(best, chances[best], vectors.take(vectors.of_skeletons[best]), likeness)
+        some = best(chances, _SHORTLIST)
+        some = some[chances[some] > 0]
+        return Shortlist(some, chances[some], vectors.take(vectors.of_skeletons[some]), likeness)
 
     def _votes(
         self, last: np.ndarray, rows: np.ndarray, likeness: np.ndarray, products: np.ndarray

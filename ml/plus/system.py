@@ -1,7 +1,8 @@
 """The steps of edit-plus, for one conversation. docs/edit-plus.md describes them."""
 
+import heapq
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, islice, pairwise
 from pathlib import Path
@@ -11,7 +12,7 @@ import numpy as np
 
 from ml.details.lexicon import words_of
 from ml.details.patterns import WORD
-from ml.plus.choosing import Chooser
+from ml.plus.choosing import Chooser, best
 from ml.plus.filling import Filler
 from ml.plus.offers import Offer
 from ml.plus.questions import Marks, load_questions, marks_of
@@ -84,11 +85,14 @@ class EditPlus:
         unedited = self._unedited(
             turns, _BARE * (len(turns) > 1 and self._is_bare(turns[-1], offers))
         )
+
+        def edited(edit: Edit) -> Edit:
+            edit = replace(edit, values=self.filler.fill(edit.skeleton, offers, facts))
+            return replace(edit, score=edit.score - self._cost(edit, said))
+
         given: list[Edit] = []
-        while some := [*islice(unedited, _EDITED)]:
-            filled = (replace(e, values=self.filler.fill(e.skeleton, offers, facts)) for e in some)
-            scored = (replace(e, score=e.score - self._cost(e, said)) for e in filled)
-            for edit in sorted(scored, key=lambda edit: -edit.score):
+        for first in unedited:
+            for edit in _best_first(chain([first], islice(unedited, _EDITED - 1)), edited):
                 if all(self._differ(edit, other) for other in given):
                     given.append(edit)
                     yield edit
@@ -101,9 +105,10 @@ class EditPlus:
         scores = (np.log(kinship @ found.chances) + np.log(found.chances)) / 2
         supports, likeness = (cosines >= SAME) @ found.chances, found.likeness.clip(least_likeness)
         members = [*map(skeletons.members, found.skeletons)]
-        nearest, familiarity = np.array([likeness[rows].max() for rows in members]), likeness.max()
+        starts, familiarity = np.cumsum([0, *map(len, members[:-1])]), likeness.max()
+        nearest = np.maximum.reduceat(likeness[np.concatenate(members)], starts)
         for at in np.argsort(-scores, kind="stable"):
-            rows = members[at][np.argsort(-found.likeness[members[at]], kind="stable")[:_TRIED]]
+            rows = members[at][best(found.likeness[members[at]], _TRIED)]
             evidence = map(float, (supports[at], nearest[cosines[at] >= _KIN].max(), familiarity))
             for row in islice(filter(skeletons.allows, rows.tolist()), 1):
                 skeleton, score = skeletons.get(int(found.skeletons[at])), float(scores[at])
@@ -135,3 +140,13 @@ class EditPlus:
         values = [each.value for each in offers if not each.turn and each.kind != WORD]
         rest = {*words_of(message)} - {*words_of(" ".join(values))} - self.skeletons.very_common
         return bool(values) and len(rest) <= 1
+
+
+def _best_first(unedited: Iterable[Edit], edited: Callable[[Edit], Edit]) -> Iterator[Edit]:
+    """They come best first, and editing only lowers a score. So most need never be edited."""
+    waiting: list[tuple[float, int, Edit]] = []
+    for place, edit in enumerate(unedited):
+        while waiting and -waiting[0][0] >= edit.score:
+            yield heapq.heappop(waiting)[-1]
+        heapq.heappush(waiting, (-(done := edited(edit)).score, place, done))
+    yield from (edit for *_, edit in sorted(waiting))

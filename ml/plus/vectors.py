@@ -3,6 +3,7 @@
 The search is exact, so a refresh has only to encode what is new, and `forget` leaves no trace.
 """
 
+from functools import cached_property
 from pathlib import Path
 
 import numkong
@@ -48,9 +49,23 @@ class Vectors:
     def take(self, places: np.ndarray) -> np.ndarray:
         return self.bytes[places].astype(np.float32) / np.float32(scale(self.width))
 
-    def products(self, queries: np.ndarray) -> np.ndarray:
-        """[queries, texts]"""
-        steps = np.abs(queries).max(1, keepdims=True).clip(1e-9) / 127
-        rounded = (queries / steps).round().astype(np.int8)
-        products = np.asarray(numkong.cdist(rounded, self.bytes, "dot", out_dtype="float32"))
-        return products * (steps / np.float32(scale(self.width)))
+    def products(self, query: np.ndarray) -> np.ndarray:
+        """With each text's vector."""
+        return _products(query, self.bytes)
+
+    def skeleton_products(self, query: np.ndarray) -> np.ndarray:
+        """A desk has few, which are quicker to search apart. A chat has as many as texts."""
+        if 2 * len(self.of_skeletons) < len(self.bytes):
+            return _products(query, self._skeletons)
+        return self.products(query).take(self.of_skeletons)
+
+    @cached_property
+    def _skeletons(self) -> np.ndarray:
+        return self.bytes[self.of_skeletons]
+
+
+def _products(query: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    step = np.abs(query).max().clip(1e-9) / 127
+    rounded = (query / step).round().astype(np.int8)[None]
+    products = np.asarray(numkong.cdist(rounded, vectors, "dot", out_dtype="float32"))[0]
+    return products * (step / np.float32(scale(len(query))))

@@ -29,7 +29,8 @@ class Network:
 
     def each(self, texts: Sequence[Sequence[int]]) -> list[np.ndarray]:
         """The output for each text's token ids, which no other text sways."""
-        return [outputs[0] for outputs in self._threads.map(self._run, ([ids] for ids in texts))]
+        others = self._threads.map(self._run, [[ids] for ids in texts[1:]])
+        return [outputs[0] for outputs in (*map(self._run, [texts[:1]] if texts else []), *others)]
 
     def batched(
         self, texts: Sequence[Sequence[int]], progress: Progress

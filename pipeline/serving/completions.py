@@ -18,7 +18,8 @@ from pipeline.serving.refusals import Confidence, Facts, Name, Refusal, Top, par
 from pipeline.serving.service import Asked, Service, shown
 
 DEFAULT = "protoedit"  # the model that stands for the default system
-_SPARE = 2  # further replies, in case the best have blanks. Lower ones are seldom right
+_SPARE = 4  # further replies, in case the best have blanks
+_NEARLY = 0.5  # of the best one's confidence. Lower ones are seldom about the same thing
 _REFUSALS = {
     "hand-over": "a person should answer this.",
     "off-topic": "nothing that is known is like this.",
@@ -124,7 +125,9 @@ def _turns(messages: Sequence[Message]) -> list[str]:
 
 def _sendable(replies: Sequence[Reply], count: int, with_blanks: bool) -> list[Reply]:
     """Just `count`, since clients go by their places. Those that are lacking abstain."""
-    best, given = replies[0], [each for each in replies if with_blanks or not each.blanks]
+    best = replies[0]
+    least = _NEARLY * (best.confidence or 0) if best.blanks and not with_blanks else 0
+    given = [e for e in replies if (with_blanks or not e.blanks) and (e.confidence or 0) >= least]
     none = Reply("", best.system, None, False, None, {}, {}, 0.0, True, reason="unsure")
     if not given:
         none = replace(none, reason=None, blanks=best.blanks)

@@ -9,19 +9,20 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from ml.systems import system_named
+from ml.systems import PLUS, system_named
 from pipeline.serving.refusals import Refusal
 
 MAX_WAITING = 2048  # conversations
 
 
 class Lanes:
-    """A thread for each system, so that a language model holds up no other. The paper's share
+    """Each system has its own, so that a language model holds up no other. The paper's share
     their networks and their search, and so a lane."""
 
     def __init__(self) -> None:
         self.waiting = 0
         self._threads = defaultdict[str, ThreadPoolExecutor](lambda: ThreadPoolExecutor(1))
+        self._threads[PLUS] = ThreadPoolExecutor(2)  # half of its work is outside Python's lock
 
     async def run[T](self, system: str, jobs: Sequence[Callable[[], T]]) -> list[T]:
         if self.waiting + len(jobs) > MAX_WAITING:

@@ -112,7 +112,7 @@ def test_unsafe_options_are_refused(protoedit):
 
 
 def test_openais_client_gets_the_same_reply_whole_or_streamed(server, client):
-    turns = "Please cancel my order.", "What is your order number?", "771204"
+    turns = "Hello.", "Hello. How can I help?", "My kettle came broken. It is order 771204."
     expected = post(server, "reply", context=turns[-1], history=turns[:-1]).json()
     messages = [{"role": "system", "content": "Be brief."}, *said(*turns)]
     messages[-1]["content"] = [{"type": "text", "text": turns[-1]}]
@@ -133,14 +133,17 @@ def test_openais_client_gets_the_same_reply_whole_or_streamed(server, client):
 
 
 def test_openais_client_gets_a_blank_only_if_it_asks(client):
-    def choices(text, **ours):
-        asked = {"model": "edit-plus", "messages": said(text), "extra_body": {"protoedit": ours}}
+    def choices(*turns, **ours):
+        asked = {"model": "edit-plus", "messages": said(*turns), "extra_body": {"protoedit": ours}}
         return client.chat.completions.create(**asked, n=3).choices
 
     assert any("{" in each.message.content for each in choices(WHERE, blanks=True))
     for each in choices(WHERE):
         assert "{" not in each.message.content
         assert bool(each.message.content) != bool(each.message.refusal)
+    cancelled = "Please cancel my order.", "What is your order number?", "771204"
+    assert choices(*cancelled)[0].message.refusal == "blanks: the reply needs amount."
+    assert "The $12 will" in choices(*cancelled, facts={"amount": "$12"})[0].message.content
     refused = [(each.message.content, each.message.refusal[:9]) for each in choices(OFF_TOPIC)]
     assert refused == [("", "off-topic")] * 3
 

@@ -31,8 +31,8 @@ class SemanticSearch:
 
     def __call__(self, turns: Sequence[str], top: int) -> list[str]:
         """Different replies, best first."""
-        query = np.sum([*map(self._encode, turns[-2:])], axis=0, keepdims=True)
-        products = self.vectors.products(query)[0]
+        query = np.sum([*map(self._encode, turns[-2:])], axis=0)
+        products = self.vectors.products(query)
         distances = -(products[self._last] + products[self._before]) / self._lengths
         rows = np.argpartition(distances, min(_NEAREST, len(distances)) - 1)[:_NEAREST]
         replies: list[str] = []
