@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -37,27 +38,32 @@ class Written(NamedTuple):
 class LmAnswerer:
     def __init__(self, model: Model, past: PlusAnswerer) -> None:
         self.past, self.encoder = past, past.plus.choose.encoder
-        self.screen, learnt = (
-            Screen(past.plus.skeletons),
-            model.parts.get("lm_calibration", Choice()),
-        )
-        is_own = learnt.model == model.lm.model  # else a home has since named another
-        self.choice: Choice = learnt if is_own else Choice()
+        self.screen, learnt = Screen(past.plus.skeletons), model.parts.get("lm_calibration")
+        is_own = learnt and learnt.model == model.lm.model  # else a home has since named another
+        # Where agents have set phrases, a small model's drafts are worse until it shows otherwise.
+        is_trusted = past.plus.skeletons.openness or model.lm.url
+        self.untried = Choice() if is_trusted else Choice(threshold=0)
+        self.choice: Choice = learnt if learnt and is_own else self.untried
+        self._model, self._adapter = model, model.parts.get("adapter", {}) if is_own else {}
         self.failure, self._failed_at = "", -np.inf
-        self._writer: Writer | None = None
-        try:
-            with as_folder(model.parts.get("adapter", {}) if is_own else {}) as adapter:
-                self._writer = open_writer(
-                    model.lm, model.device.type, self.choice.revision, adapter
-                )
-        except UserError as error:
-            self._fail(error)
+        if self.choice.threshold and isinstance(self._opened, UserError):
+            self._fail(self._opened)
 
     @property
     def writer(self) -> Writer:
-        if not self._writer:
-            raise UserError(self.failure)
-        return self._writer
+        if isinstance(self._opened, UserError):
+            raise UserError(str(self._opened))
+        return self._opened
+
+    @cached_property
+    def _opened(self) -> Writer | UserError:
+        """A model that would never be asked is never loaded."""
+        try:
+            with as_folder(self._adapter) as adapter:
+                device = self._model.device.type
+                return open_writer(self._model.lm, device, self.choice.revision, adapter)
+        except UserError as error:
+            return error
 
     def propose(
         self, conversations: Sequence[Conversation], top: int

@@ -20,13 +20,11 @@ from ml.plus.confidence import fitted
 from ml.plus.system import SAME
 from ml.pretrained.encoder import Encoder
 from ml.runtime import Progress
-from ml.runtime.devices import choose_device
 from ml.systems.answerer import Conversation, Model
 from ml.systems.guard import Guard
 from ml.text.tokens import tokenize
 
-# None is 0: in open chat a good reply is no nearer to the one that was sent than a poor one is.
-_THRESHOLDS = (0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
+_THRESHOLDS = (0, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5)
 _READ = 5  # times `lm.turns`, for those in which edit-plus is unsure
 
 
@@ -43,8 +41,10 @@ def build(part: PartBuild) -> Facts:
     lm = part.settings.lm
     is_on_hub = not (lm.url or Path(lm.model).is_dir())
     choice = Choice(lm.model, local.fetched(lm.model).name if is_on_hub else "")
+    answerer = _answerer(part, choice)
+    choice = replace(choice, threshold=answerer.untried.threshold)
     progress, trials = Progress("validation turns written", lm.turns), list[_Trial]()
-    for trial in islice(_trials(part, choice), lm.turns):
+    for trial in islice(_trials(part, answerer), lm.turns):
         trials.append(trial)
         progress.advance(1)
     if not (good := [each for trial in trials for each in trial.good]):
@@ -55,6 +55,8 @@ def build(part: PartBuild) -> Facts:
     # It leaves the default only for a gain that is more than its standard error.
     lead = gains - gains[:, [_THRESHOLDS.index(choice.threshold)]]
     sure = lead.sum(0) - np.sqrt((lead**2).sum(0))
+    if answerer.past.plus.skeletons.openness:
+        sure[0] = 0  # in open chat a good reply is no nearer to what was sent than a poor one is
     threshold = _THRESHOLDS[sure.argmax()] if sure.max() > 0 else choice.threshold
     weights = fitted(choice.weights, evidence, np.array(good))
     replace(choice, threshold=threshold, weights=weights).save(part.folder)
@@ -62,14 +64,17 @@ def build(part: PartBuild) -> Facts:
     return {"contexts": len(trials), "threshold": threshold, "gains": mean}
 
 
-def _trials(part: PartBuild, choice: Choice) -> Iterator[_Trial]:
+def _answerer(part: PartBuild, choice: Choice) -> LmAnswerer:
     settings, encoder, folders = part.settings, Encoder(part.inputs["encoder"]), part.inputs
     parts = {"encoder": encoder, "adapter": adapter.load(folders["adapter"]), part.name: choice}
-    guard, device = Guard(part.withheld), choose_device(settings.training.device)
+    guard, device = Guard(part.withheld), settings.training.device
     model = Model(folders, parts, guard, settings.decoding, tokenize, device, None, settings.lm)
-    lm = LmAnswerer(model, PlusAnswerer(model))
-    every = Exchanges.read(folders["exchanges"], "validation")
-    held_out = every.first(_READ * settings.lm.turns)
+    return LmAnswerer(model, PlusAnswerer(model))
+
+
+def _trials(part: PartBuild, lm: LmAnswerer) -> Iterator[_Trial]:
+    every, encoder = Exchanges.read(part.inputs["exchanges"], "validation"), lm.encoder
+    held_out = every.first(_READ * part.settings.lm.turns)
     turns = [*zip(held_out.contexts, held_out.histories(), held_out.responses, strict=True)]
     for at in np.random.default_rng(0).permutation(len(turns)):
         asked, sent = Conversation(*turns[at][:2]), turns[at][2]

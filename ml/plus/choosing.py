@@ -17,7 +17,7 @@ _REPLY_WEIGHT, _WARMTH = 0.1, 0.04
 _HALF_TRUSTED = 500  # exchanges, at which the selector counts for as much as the neighbours
 _NEARNESS = 3  # nats, for a reply that answered this very message
 _NEWS = 0.05  # how much nearer a new message must be than any that the selector knows
-_FRESHNESS, _FORMULAIC = 1.3, 0.5  # the second is a share of replies that are repeated
+_FRESHNESS = 1.3
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,7 @@ class Chooser:
             self.prior = np.log(skeletons.counts, dtype=np.float32)
             # Where few replies are ever repeated, the likeliest is "Yes", which says nothing. There
             # a reply's frequency is divided out (Li et al. 2016).
-            repeated = skeletons.counts[skeletons.counts > 1].sum() / len(skeletons.pairs)
-            self.freshness = _FRESHNESS * max(0, 1 - repeated / _FORMULAIC)
+            self.freshness = _FRESHNESS * skeletons.openness
             self.is_new = ~np.isin(skeletons.pairs["key"].to_numpy(), known)
             self.trust = len(known) / (len(known) + _HALF_TRUSTED)
 

@@ -14,7 +14,7 @@ _STEPS, _STIFFNESS = 500, 2
 _OFF_TOPIC, _ON_TOPIC = 0.3, 0.6  # likeness of the message to those that such a reply has answered
 
 
-def logistic(logits: np.ndarray) -> np.ndarray:
+def logistic(logits: np.ndarray | float) -> np.ndarray:
     return (1 + np.tanh(logits / 2)) / 2
 
 

@@ -95,6 +95,11 @@ class Skeletons:
     def exchanges(self) -> Exchanges:
         return Exchanges(self.pairs.select(EXCHANGES.names))
 
+    @property
+    def openness(self) -> float:
+        """0 for a desk where half of the replies are repeated ones, and 1 where none is."""
+        return max(0, 1 - 2 * float(self.counts[self.counts > 1].sum()) / len(self.pairs))
+
     @cached_property
     def finder(self) -> Finder:
         """For a new conversation."""

@@ -63,7 +63,7 @@ def _talks(skeletons: Skeletons, vectors: Vectors) -> Iterator[_Talk]:
 def _usual_grams(talks: list[_Talk]) -> np.ndarray:
     said = np.concatenate([np.unique(np.concatenate(talk.grams)) for talk in talks])
     grams, counts = np.unique(said, return_counts=True)
-    least = min(max(2, len(talks) // _TALKS_A_GRAM), _SAID_BY, counts.max())
+    least = min(max(2, len(talks) // _TALKS_A_GRAM), _SAID_BY, int(counts.max()))
     return np.sort(
         grams[(-counts).argsort(kind="stable")[: min(_MOST_GRAMS, (counts >= least).sum())]]
     )
@@ -76,9 +76,9 @@ def _varied(talks: list[_Talk], rng: np.random.Generator) -> Iterator[_Talk]:
             other = talks[rng.integers(len(talks))]
             # The subject comes with the longer of the first two messages. The other is a greeting.
             start = max(talk.asked[:2], key=lambda at: len(talk.grams[at]))
-            yield talk.cut(start, MAX_TURNS).after(other.cut(0, rng.choice(other.asked) + 2))
+            yield talk.cut(start, MAX_TURNS).after(other.cut(0, int(rng.choice(other.asked)) + 2))
         elif draw < _CHANGES + _CUTS:
-            yield talk.cut(rng.choice(talk.asked), MAX_TURNS)
+            yield talk.cut(int(rng.choice(talk.asked)), MAX_TURNS)
         else:
             yield talk
 

@@ -8,16 +8,13 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ProcessPoolExecutor
 from itertools import islice
-from typing import TypeVar
 
-_In = TypeVar("_In")
-_Out = TypeVar("_Out")
 WORKERS = min(os.cpu_count() or 1, 8)  # one reader can feed no more
 
 
 def in_parallel[In, Out](
-    work: Callable[[_In], _Out], items: Iterable[_In], alone: int = 3
-) -> Iterator[_Out]:
+    work: Callable[[In], Out], items: Iterable[In], alone: int = 3
+) -> Iterator[Out]:
     """As `map`, with only a few items in hand at a time.
 
     The first `alone` are done here, so that a small job never waits for workers to start.

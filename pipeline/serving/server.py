@@ -76,4 +76,5 @@ def _store(home: Home | None, folder: Path | None) -> Feedback | None:
         )
     if folder:
         folder.mkdir(parents=True, exist_ok=True)
-    return Feedback(folder) if folder else home and home.feedback
+        return Feedback(folder)
+    return home.feedback if home else None

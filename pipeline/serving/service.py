@@ -71,5 +71,8 @@ def shown(reply: Reply) -> dict[str, Any]:
     if not reply.prototype:
         return vars(reply) | {"diff": [], "edit": []}
     texts = reply.prototype["response"], reply.reply
-    spans = {"diff": word_diff(*texts), "edit": pieces(*texts)}
-    return vars(reply) | {key: [span._asdict() for span in own] for key, own in spans.items()}
+    diff, edit = (
+        [each._asdict() for each in word_diff(*texts)],
+        [e._asdict() for e in pieces(*texts)],
+    )
+    return vars(reply) | {"diff": diff, "edit": edit}

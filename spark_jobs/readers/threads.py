@@ -16,7 +16,8 @@ class Threads(NamedTuple):
 
 def threads(links: Iterable[tuple[int, int]], rows: int) -> Threads:
     """From the row of each reply, and of the message that it answers."""
-    replies, answered = np.fromiter(links, np.dtype((np.int64, 2))).T
+    pairs: np.ndarray = np.fromiter(links, np.dtype((np.int64, 2)))
+    replies, answered = pairs.T
     own = np.arange(rows)
     parents, first_replies = own.copy(), np.full(rows, rows)
     parents[replies] = answered

@@ -62,6 +62,14 @@ def draft(desk, server, written, **asked):
     return next((each for each in replies if each.source == "generated"), None)
 
 
+def test_on_a_desk_an_untried_local_model_is_not_even_loaded(model, caplog):
+    responder = ml.Responder.load(model, lm=LmSettings("/no/such/model"))
+    for text in ASKED["text"], "What about it, then?":
+        plus, lm = (responder.reply(text, system) for system in (PLUS, LM))
+        assert lm == replace(plus, system=LM)
+    assert not caplog.records
+
+
 def test_a_draft_shows_its_prototype_and_its_edit(desk, server):
     reply = draft(desk, server, "Gladly! Order {order_number} is cancelled.")
     assert (reply.reply, reply.system) == ("Gladly! Order 771204 is cancelled.", LM)

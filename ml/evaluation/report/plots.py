@@ -66,8 +66,8 @@ def precision_curve(thresholds: Sequence[Mapping[str, Any]]) -> str:
     axes, points = figure.subplots(), [at for at in thresholds if at["replies"]]
     coverage, precision = ([at[key] for at in points] for key in ("coverage", "precision"))
     bounds = [at["intervals"]["precision"] or [at["precision"]] * 2 for at in points]
-    if points:
-        axes.fill_between(coverage, *zip(*bounds, strict=True), color=_PALE, alpha=0.4, linewidth=0)
+    lows, highs = ([each[end] for each in bounds] for end in (0, 1))
+    axes.fill_between(coverage, lows, highs, color=_PALE, alpha=0.4, linewidth=0)
     axes.plot(coverage, precision, "o-", color=_BLUE, markersize=4, clip_on=False)
     named = math.inf
     for at, x, y in zip(points, coverage, precision, strict=True):
