@@ -63,7 +63,7 @@ _LEARNT = _assets(name for name in PARTS if name not in _APPROVING)
 _REPORTED = (*TABLES, "quadruples", "replies", "scores", "replay", LM_REPLAY, *TRAINED)
 
 # In the order that they are built. What downloads a model is first, so that it fails early. Then
-# comes the rest of Spark's work, and Whoosh is last, so that training waits for neither.
+# comes the rest of Spark's work. Word vectors and Whoosh are late, so that no reply waits for them.
 ASSETS = {
     FILES: Spec(
         (),
@@ -80,12 +80,12 @@ ASSETS = {
     "context_quadruples": Spec(
         ("corpus", "context_index"), ("mining.top",), on_request="--ablations"
     ),
-    "word_vectors": Spec(("corpus",), sources=("vectors",)),
     **_of_parts(_SHIPPED),
     "responder": Spec(
         _assets(_SHIPPED), ("decoding", "replies.system", "lm.model", "lm.url"), optional=_LEARNT
     ),
     **_of_parts(PARTS),
+    "word_vectors": Spec(("corpus",), sources=("vectors",)),
     "replies": Spec(("corpus", "encoder", *_LEARNT), ("decoding", "evaluation.contexts"), code="3"),
     "scores": Spec(
         ("corpus", "word_vectors", "replies", *TRAINED),
