@@ -16,6 +16,7 @@ from ml.text.tokens import ANY_MASK, BLANK
 
 _SAMPLE = 500  # exchanges
 _MASK = re.compile(ANY_MASK, re.IGNORECASE)
+_BREAK = re.compile(r"[.:;!?]\s|[。：；！？\n]")
 _EXACT = (LINK, "email")  # kinds in which every mark counts
 
 
@@ -55,8 +56,7 @@ class Screen:
                 whole = re.compile(rf"(?<![\w./-]){re.escape(value)}(?![.?]?[\w/=&-])")
                 is_known = any(map(whole.search, (*given, *shown)))
             else:
-                before, after = words_of(text[: each.start])[-1:], words_of(text[each.end :])[:1]
-                phrases = [[*before, *words]] * bool(before) + [[*words, *after]] * bool(after)
+                phrases = _in_place(words, text[: each.start], text[each.end :])
                 is_known = _holds(given, words) or all(_holds(shown, p) for p in phrases or [words])
             if _MASK.search(value) or not is_known:
                 yield each
@@ -66,6 +66,15 @@ class Screen:
         language = language_of(self.skeletons.exchanges.sample(_SAMPLE))
         name = recognizer.chosen(self.settings["recognizer"], language)
         return None if name == "none" else recognizer.opened(name)
+
+
+def _in_place(words: Sequence[str], ahead: str, behind: str) -> list[list[str]]:
+    """They, with each neighbour. One beyond a colon or a stop counts only if no other does."""
+    for left, right in (_BREAK.split(ahead)[-1], _BREAK.split(behind)[0]), (ahead, behind):
+        before, after = words_of(left)[-1:], words_of(right)[:1]
+        if before or after:
+            break
+    return [[*before, *words]] * bool(before) + [[*words, *after]] * bool(after)
 
 
 def _holds(texts: Sequence[str], words: Sequence[str]) -> bool:

@@ -19,7 +19,7 @@ from pipeline.serving.service import Asked, Service, shown
 
 DEFAULT = "protoedit"  # the model that stands for the default system
 _SPARE = 4  # further replies, in case the best have blanks
-_NEARLY = 0.5  # of the best one's confidence. Lower ones are seldom about the same thing
+_STANDS_IN = 0.3  # the confidence that one of those needs. Most are about something else
 _REFUSALS = {
     "hand-over": "a person should answer this.",
     "off-topic": "nothing that is known is like this.",
@@ -126,7 +126,7 @@ def _turns(messages: Sequence[Message]) -> list[str]:
 def _sendable(replies: Sequence[Reply], count: int, with_blanks: bool) -> list[Reply]:
     """Just `count`, since clients go by their places. Those that are lacking abstain."""
     best = replies[0]
-    least = _NEARLY * (best.confidence or 0) if best.blanks and not with_blanks else 0
+    least = _STANDS_IN if best.blanks and not with_blanks else 0
     given = [e for e in replies if (with_blanks or not e.blanks) and (e.confidence or 0) >= least]
     none = Reply("", best.system, None, False, None, {}, {}, 0.0, True, reason="unsure")
     if not given:

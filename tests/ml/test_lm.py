@@ -105,7 +105,8 @@ def test_a_detail_stays_if_it_was_given_or_is_a_standing_fact_in_its_place(desk,
     hours = {"text": "what time do you close?"}
     assert FACTS["hours"] in draft(desk, server, f"Sure thing: {FACTS['hours']}", **hours).reply
     number = re.search(r"\d+", FACTS["hours"])[0]
-    assert draft(desk, server, f"There are {number} shops.", **hours).blanks
+    for said in f"There are {number} shops.", f"Shops: {number}.", f"Pay from {number} pounds.":
+        assert draft(desk, server, said, **hours).blanks
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

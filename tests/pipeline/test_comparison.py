@@ -77,7 +77,8 @@ def test_the_page_stands_alone_and_is_logged(protoedit, compared_home, rows):
         for kind in ("html", "tex", "md")
     )
     assert all(short(rows["cvae"]["relevance"]) in each for each in (html, tex, md))
-    assert Page(html).tags["svg"] == 2
+    assert Page(html).tags["svg"] == 3
+    assert re.search(r"written 20[\d-]{8} · model version \d+ · data version \w{16}", html)
     assert all(link.startswith(("#", "data:")) for link in Page(html).links)
     assert all(word in html for word in ("tokenizer", "skip-gram", "mmi_beam 10", "data version"))
     assert tex.isascii()
@@ -154,7 +155,7 @@ def test_a_plain_run_keeps_fresh_baselines_and_never_trains_stale_ones(copy):
         assign(document, "training.seed", "1")
     graph = Graph(copy)
     plain, full = ({key.name for key in graph.plan(graph.select([], f))} for f in ([], ["--all"]))
-    assert full - plain == {"s2sa", "reverse", "cvae", "s2sa-mmi"}
+    assert full - plain == {"s2sa", "reverse", "cvae", "s2sa-mmi", "lm_replay"}
     assert Key("replies", "cvae") not in graph.inputs(Key("scores"))
 
 

@@ -23,7 +23,7 @@ def home(protoedit, once):
         protoedit("add", folder / "desk.csv", "--role", "agent", *own)
         protoedit("run", "--set=corpus.max_words=1", "--set=replies.recognizer=none", *own)
 
-    return once("desk", build) / "home"
+    return once("replayed", build) / "home"
 
 
 def test_the_replay_heads_the_report_and_the_versions(protoedit, home):

@@ -109,7 +109,7 @@ def test_a_first_run_with_no_network_fails_before_anything_is_trained(protoedit,
 def test_feedback_joins_the_data_and_forget_reaches_it(protoedit, small_home, tmp_path):
     home = shutil.copytree(small_home[0], tmp_path / "home")
     do = partial(protoedit, env={"PROTOEDIT_HOME": str(home)})
-    asked, sent = "Do you stock quokka food?", "Yes, the quokka food is in aisle 4417."
+    asked, sent = "Do you stock quokka food?", "Yes, you will find it in aisle 4417."
     with served("--home", home) as server:
 
         def post(route, **body):
