@@ -38,6 +38,8 @@ bench-replies: .venv/installed
 	$(BIN)/pip install faiss-cpu
 	$(BIN)/python -m benchmarks.serving $(HOME_FOLDER)
 	$(BIN)/python -m benchmarks.embedding $(HOME_FOLDER)
+	$(BIN)/python -m benchmarks.writing $(HOME_FOLDER)
+	$(BIN)/python -m benchmarks.busy $(HOME_FOLDER)
 
 # OpenNMT-py pins an old torch, so it is installed without its requirements. Those that it cannot
 # do without have no build for today's Python.
