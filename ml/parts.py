@@ -132,7 +132,7 @@ PARTS = {
         "ml.plus.training:build",
         settings=("training.steps", "training.minutes", "training.seed"),
         trained=True,
-        code="3",
+        code="4",
     ),
     "calibration": Part(
         "From the scores of edit-plus to confidences, fitted on validation conversations.",

@@ -12,8 +12,10 @@ from ml.plus.vectors import Vectors
 from ml.pretrained.encoder import Encoder
 
 _NEIGHBOURS, _SHORTLIST = 400, 40
-_HISTORY_WEIGHTS = np.array([0.3, 0.15], np.float32)  # of the last turns, beside the message
-_REPLY_WEIGHT, _WARMTH = 0.1, 0.04
+# In a vote: of the message, the two turns before it, and the reply's likeness to the message. A
+# value alone says nothing of the subject, which is in the customer's turn before.
+_WEIGHTS, _AFTER_A_VALUE = np.array([1, 0.3, 0.15, 0.1]), np.array([0.3, 0.3, 0.7, 0])
+_WARMTH = 0.04
 _HALF_TRUSTED = 500  # exchanges, at which the selector counts for as much as the neighbours
 _NEARNESS = 3  # nats, for a reply that answered this very message
 _NEWS = 0.05  # how much nearer a new message must be than any that the selector knows
@@ -60,12 +62,13 @@ class Chooser:
             self.is_new = ~np.isin(skeletons.pairs["key"].to_numpy(), known)
             self.trust = len(known) / (len(known) + _HALF_TRUSTED)
 
-    def __call__(self, turns: Sequence[str]) -> Shortlist:
+    def __call__(self, turns: Sequence[str], is_bare: bool) -> Shortlist:
+        """`is_bare` if the message is little but a value."""
         last, vectors, selector = self._encode(turns[: -LAST - 1 : -1]), self.vectors, self.selector
         products = vectors.products(last[0])
         likeness = self.encoder.likeness(products.take(vectors.of_contexts))
         neighbours = best(likeness, _NEIGHBOURS)
-        chances = self._votes(last, neighbours, likeness, products)
+        chances = self._votes(last, neighbours, likeness, products, is_bare)
         if selector:
             query, rare, own = selector.predict(turns, last)
             fits = vectors.skeleton_products(query)
@@ -82,7 +85,12 @@ class Chooser:
         return Shortlist(some, chances[some], vectors.take(vectors.of_skeletons[some]), likeness)
 
     def _votes(
-        self, last: np.ndarray, rows: np.ndarray, likeness: np.ndarray, products: np.ndarray
+        self,
+        last: np.ndarray,
+        rows: np.ndarray,
+        likeness: np.ndarray,
+        products: np.ndarray,
+        is_bare: bool,
     ) -> np.ndarray:
         """The message has found the neighbours. The turns before it only decide among them."""
         earlier, answers, scaled = (
@@ -96,7 +104,8 @@ class Chooser:
             ours & theirs, alike, (ours == theirs) / 2
         )  # no turn is a little like none
         fit = scaled(products[self.vectors.of_skeletons[answers]])
-        scores = likeness[rows] + alike @ _HISTORY_WEIGHTS + _REPLY_WEIGHT * fit
+        weights = _AFTER_A_VALUE if is_bare else _WEIGHTS
+        scores = np.column_stack([likeness[rows], alike, fit]) @ weights
         return np.bincount(answers, _softmax(scores / _WARMTH), len(self.skeletons))
 
     def _novelty(self, likeness: np.ndarray) -> float:

@@ -4,6 +4,7 @@ Agents do ask again at times, and a selector that imitates them does too. Nobody
 """
 
 import json
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import takewhile
@@ -16,9 +17,10 @@ from ml.plus.skeletons import Skeletons, key_of
 
 _FILE = "questions.json"
 _TELLING = (PERSON, DATE, TIME, AMOUNT, ID, ADDRESS)  # kinds. A number or a place may be anything
-_FEWEST, _SHORT = 20, 6  # answers to one question; words in an answer that is little else
+_FEWEST, _SHORT = 10, 6  # answers to one question; words in an answer that is little else
 _USUAL, _MOST, _SELDOM = 0.04, 0.5, 0.35  # shares of its answers
 _VOLUNTEERED = 10  # times as often in answers as in opening messages, at most
+_QUESTION = re.compile(r"(?<![^.!?。！？\n])[^.!?。！？\n]++[?？]")
 _READ = 100_000  # exchanges
 Marks = set[int]  # of a customer's turns: hashes of their words, and of their details' kinds
 
@@ -28,16 +30,20 @@ def marks_of(words: Iterable[str], kinds: Iterable[str]) -> Marks:
 
 
 def learn_questions(skeletons: Skeletons, folder: Path) -> Facts:
-    heard, unasked = defaultdict[int, list[tuple[Marks, Marks]]](list), Counter[int]()
-    for question, marks, before in _messages(skeletons):
-        if question is None:
+    """Skeletons that end with the same question pool its answers, however they begin."""
+    heard, unasked = defaultdict[str, list[tuple[Marks, Marks]]](list), Counter[int]()
+    askers = defaultdict[str, set[int]](set)
+    for skeleton, marks, before in _messages(skeletons):
+        if skeleton is None:
             unasked.update(marks)
-        else:
-            heard[question].append((marks, before))
+        elif asked := _QUESTION.findall(skeletons.get(skeleton).bare):
+            heard[question := " ".join(words_of(asked[-1]))].append((marks, before))
+            askers[question].add(int(skeletons.keys[skeleton]))
     wanted = {
-        int(skeletons.keys[question]): sorted(marks)
+        key: sorted(marks)
         for question, own in heard.items()
         if len(own) >= _FEWEST and (marks := _wanted(own, unasked))
+        for key in sorted(askers[question])
     }
     (folder / _FILE).write_text(json.dumps(wanted))
     return {"questions": len(wanted)}
@@ -66,7 +72,7 @@ def _share(turns: Sequence[Marks], marks: Marks) -> float:
 
 
 def _messages(skeletons: Skeletons) -> Iterator[tuple[int | None, Marks, Marks]]:
-    """Each opening message, and each short answer with its question and all that came before."""
+    """Each opening message, and each short answer with the skeleton that it answers and all that came before."""
     exchanges, hidden = skeletons.exchanges.first(_READ), skeletons.pairs["hidden"]
     for rows in exchanges.conversations:
         before = Marks()
@@ -75,6 +81,6 @@ def _messages(skeletons: Skeletons) -> Iterator[tuple[int | None, Marks, Marks]]
             marks = marks_of({*said} - skeletons.very_common, (each["kind"] for each in kinds))
             if row == rows.start:
                 yield None, marks, before
-            elif len(said) <= _SHORT and {"?", "？"} & {*exchanges.responses[row - 1][-3:]}:
+            elif len(said) <= _SHORT:
                 yield int(skeletons.of_rows[row - 1]), marks, before
             before = before | marks

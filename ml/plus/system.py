@@ -81,10 +81,7 @@ class EditPlus:
         """For the last of the `turns`, best first. No two say the same."""
         offers = self.filler.offers(turns)
         said = _Said.of(turns, offers)
-        # A name or a number alone is like no other message, and may answer any question.
-        unedited = self._unedited(
-            turns, _BARE * (len(turns) > 1 and self._is_bare(turns[-1], offers))
-        )
+        unedited = self._unedited(turns, len(turns) > 1 and self._is_bare(turns[-1], offers))
 
         def edited(edit: Edit) -> Edit:
             edit = replace(edit, values=self.filler.fill(edit.skeleton, offers, facts))
@@ -97,13 +94,14 @@ class EditPlus:
                     given.append(edit)
                     yield edit
 
-    def _unedited(self, turns: Sequence[str], least_likeness: float) -> Iterator[Edit]:
-        found, skeletons = self.choose(turns), self.skeletons
+    def _unedited(self, turns: Sequence[str], is_bare: bool) -> Iterator[Edit]:
+        found, skeletons = self.choose(turns, is_bare), self.skeletons
         cosines = self.choose.encoder.likeness(found.vectors @ found.vectors.T)
         # Many wordings of one reply share its chance, and each would lose to a lone rival.
         kinship = ((cosines - _KIN) / (1 - _KIN)).clip(0, 1)
         scores = (np.log(kinship @ found.chances) + np.log(found.chances)) / 2
-        supports, likeness = (cosines >= SAME) @ found.chances, found.likeness.clip(least_likeness)
+        # A name or a number alone is like no other message, and may answer any question.
+        supports, likeness = (cosines >= SAME) @ found.chances, found.likeness.clip(_BARE * is_bare)
         members = [*map(skeletons.members, found.skeletons)]
         starts, familiarity = np.cumsum([0, *map(len, members[:-1])]), likeness.max()
         nearest = np.maximum.reduceat(likeness[np.concatenate(members)], starts)
