@@ -509,7 +509,7 @@ def _wordings(rng: Random, signs: bool, aside: str) -> list[str]:
     return turns
 
 
-def tickets(count: int = 300, seed: int = 0, regular: bool = False) -> list[Ticket]:
+def tickets(count: int = MOST_TICKETS, seed: int = 0, regular: bool = False) -> list[Ticket]:
     """No customer's detail occurs in another customer's tickets.
 
     Each ticket has a customer of its own. But with `regular`, fifty of them are one customer's, and

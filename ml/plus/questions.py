@@ -72,7 +72,7 @@ def _share(turns: Sequence[Marks], marks: Marks) -> float:
 
 
 def _messages(skeletons: Skeletons) -> Iterator[tuple[int | None, Marks, Marks]]:
-    """Each opening message, and each short answer with the skeleton that it answers and all that came before."""
+    """Each opening message; and each short answer, with what it answers and what came before."""
     exchanges, hidden = skeletons.exchanges.first(_READ), skeletons.pairs["hidden"]
     for rows in exchanges.conversations:
         before = Marks()

@@ -22,7 +22,7 @@ FILE, DESK = "chitchat.parquet", "made-up-desk.csv"
 PAIRS, MINUTES, CONTEXTS, TURNS = 30_000, 0.75, 300, 8
 MESSAGES = ("what kind of music do you like?", "where are you from?", "i just got back from paris")
 TICKETS = (
-    ["Hi, I'm Ada. Where is my order 448812?"],
+    ["Hi, I'm Ada. Order 448812 still hasn't arrived."],
     ["Please cancel my order.", "What is your order number?", "771204, sorry, I meant 771240"],
     ["Who won the world cup?"],
 )
