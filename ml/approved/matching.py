@@ -43,7 +43,7 @@ class Matcher:
 
     def __call__(self, message: np.ndarray, but: int | None = None) -> list[Match]:
         """Best first, and none if it is off topic. It answers as if entry `but` were not there."""
-        likeness = self._likeness(self.vectors @ message)
+        likeness = self._likeness(np.vecdot(self.vectors, message))
         if but is not None:
             likeness[but] = -np.inf
         asked = likeness[: len(self.entries)]
@@ -69,7 +69,7 @@ class Matcher:
     def _scores(self, likeness: np.ndarray) -> np.ndarray:
         """Of each answer: near 1 for one of its own questions, and near 0 for another's."""
         near = np.argsort(-likeness, kind="stable")[: min(_NEIGHBOURS, np.isfinite(likeness).sum())]
-        among = self._likeness(self.vectors[near] @ self.vectors[near].T)
+        among = self._likeness(np.vecdot(self.vectors[near, None], self.vectors[near]))
         kernel, own = (np.exp(_SHARPNESS * (each - 1)) for each in (among, likeness[near]))
         weights = np.linalg.solve(kernel + _RIDGE * np.eye(len(near)), own)
         return np.bincount(self._answers[near], weights, self._answers.max() + 1)

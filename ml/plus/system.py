@@ -96,7 +96,8 @@ class EditPlus:
 
     def _unedited(self, turns: Sequence[str], is_bare: bool) -> Iterator[Edit]:
         found, skeletons = self.choose(turns, is_bare), self.skeletons
-        cosines = self.choose.encoder.likeness(found.vectors @ found.vectors.T)
+        # For `@`, BLAS would wake threads that then spin, on the cores that other replies need.
+        cosines = self.choose.encoder.likeness(np.vecdot(found.vectors[:, None], found.vectors))
         # Many wordings of one reply share its chance, and each would lose to a lone rival.
         kinship = ((cosines - _KIN) / (1 - _KIN)).clip(0, 1)
         scores = (np.log(kinship @ found.chances) + np.log(found.chances)) / 2
