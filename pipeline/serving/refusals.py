@@ -50,6 +50,8 @@ async def while_wanted[T](request: Request, work: Coroutine[Any, Any, T]) -> T:
         if not doing.done():
             raise ClientDisconnect
         return doing.result()
+    except asyncio.CancelledError:
+        raise Refusal(503, "The server is stopping.", {"Retry-After": "1"}) from None
     finally:
         doing.cancel()
         gone.cancel()

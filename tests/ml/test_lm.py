@@ -26,6 +26,7 @@ from ml.training import checkpoint
 from ml.training.steps import Steps
 from tests.desks import TICKETS, desk_model
 from tests.lm_servers import completion, serving
+from tests.processes import BIN, eventually, free_port, is_listening, running
 
 SMALLEST = PRESETS["tiny"]["lm"]["model"]
 ASKED = {"text": "Please cancel my order, it is 771204.", "system": LM}
@@ -157,6 +158,16 @@ def test_when_the_server_fails_edit_plus_answers(desk, server, caplog, answer, c
     assert len(server.asked) == 1
     assert cause in desk.answerers[LM].failure
     assert "secret" not in caplog.text
+
+
+def test_a_real_server_writes_drafts(model):
+    folder, port = str(local.fetched(SMALLEST)), free_port()
+    with running(BIN / "transformers", "serve", folder, "--host", "127.0.0.1", "--port", port):
+        eventually(lambda: is_listening(port))
+        lm = LmSettings(folder, f"http://127.0.0.1:{port}/v1", seconds=300)
+        replies = unsure(ml.Responder.load(model, lm=lm)).suggest("what time do you close?", 4, LM)
+    assert {each.system for each in replies} == {LM}
+    assert not any(ANYONES.search(each.reply) for each in replies)
 
 
 def test_the_model_is_not_asked_where_it_is_not_needed(model, server):

@@ -140,6 +140,29 @@ def test_it_learns_what_a_question_asks_for(tmp_path):
     assert [*hats.past.questions.values()] == [marks_of(sizes, ())]
 
 
+def test_a_question_pools_its_answers_however_the_reply_begins(tmp_path):
+    sizes, starts = ["small", "medium", "large"], ["Gladly.", "Of course.", "Sure!", "Good choice."]
+    talks = [
+        [("A hat, please.", f"{s} Which size?"), (size, "Done.")] for s in starts for size in sizes
+    ]
+    talks += [[(f"A {size} hat, please.", "Done.")] for size in sizes]
+    hats = ml.Responder.load(build(tmp_path, talks, replies=NO_NAMES))
+    assert [*hats.past.questions.values()] == [marks_of(sizes, ())] * len(starts)
+
+
+def test_after_a_value_alone_the_subject_decides(tmp_path):
+    subjects = {"My lamp is broken.": "We will mend it.", "I want a refund.": "It is refunded."}
+    talks = [
+        [(subject, "What is your order number?"), (f"{number}", answer)]
+        for (subject, answer), number in zip(subjects.items(), (551203, 884917), strict=True)
+    ]
+    desk = ml.Responder.load(build(tmp_path, talks, replies=NO_NAMES))
+    for subject, answer in subjects.items():
+        for number in "551203", "884917":
+            history = [subject, "What is your order number?"]
+            assert desk.reply(number, history=history).reply == answer
+
+
 def test_an_approved_answer_comes_before_a_past_one_where_it_fits(model):
     desk, closed = ml.Responder.load(model), "We are closed for building work."
     others = ["I forgot my password", "Please cancel my order."]

@@ -12,6 +12,7 @@ from ml.systems import LM, PLUS
 
 _WANTED = (0.6, 0.7, 0.8, 0.9, 0.95)  # precisions
 _FEWEST = 20  # replies, for a precision to mean anything
+_NEVER = "out of reach"
 _OPEN_CHAT = 0.05  # hits, under which replies are hardly ever repeated
 
 
@@ -26,7 +27,7 @@ class Advice:
         """The lowest threshold that gives each precision."""
         rows, sound = {}, [at for at in self.thresholds if at["replies"] >= _FEWEST]
         for wanted in _WANTED:
-            cells = [Cell("out of reach"), Cell(), Cell()]
+            cells = [Cell(_NEVER), Cell(), Cell()]
             if at := next((at for at in sound if at["precision"] >= wanted), None):
                 shares = (share_cell(at, key) for key in ("coverage", "precision"))
                 cells = [Cell(f"--min-confidence {at['threshold']:.1f}"), *shares]
@@ -35,6 +36,8 @@ class Advice:
             "Coverage is the share of messages that then get a reply, and precision the share of "
             f"those replies that are {self.good}. ± is half of a 95% interval."
         )
+        if any(cells[0].text == _NEVER for cells in rows.values()):
+            note += f" Out of reach: no threshold gave that on {_FEWEST} replies or more."
         headings = ["Wanted precision", "Set", "Coverage", "Precision"]
         return Table("The threshold to set", headings, [rows], [note])
 
@@ -84,5 +87,5 @@ def _from_replay(replay: Summary) -> Advice:
         )
         return Advice(f"Try {LM}: past replies seldom fit this data.", reasons)
     if not rated:
-        reasons.append("That is a floor, since a reply in other words may be just as good.")
+        reasons.insert(1, "That is a floor, since a reply in other words may be just as good.")
     return Advice(f"Use {system}.", reasons, ours["thresholds"], "what was really sent")
