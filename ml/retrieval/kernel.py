@@ -4,7 +4,7 @@ Sentences are short and full of common words, so skipping through postings gains
 each bound is a sum of the bytes that postings.py lays out, added a vector at a time.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -18,7 +18,8 @@ _WAITING = 16  # candidates that are scored together, so that their reads from m
 _LAST = 2**32 - 1  # a hit is one integer: its score's bits, above this less its sentence
 
 
-_inlined = njit(forceinline=True, error_model="numpy")  # which has no checks to raise from
+# These raise nothing and allocate nothing. Counting references to arrays took most of their time.
+_inlined = njit(forceinline=True, error_model="numpy", _nrt=False)
 
 
 class _Scratch(NamedTuple):
@@ -49,7 +50,8 @@ def _add_list(
     """Adds a term's list, from `at` to the block's end. Returns how far it came, and `touched`."""
     end, peak, before = np.uint64(index.list_offsets[term + 1]), 0, np.uint16(0)
     while at < end and index.list_documents[at] < (block + 1) * BLOCK:
-        lane = np.uint16(index.list_documents[at])  # its place in the block
+        place = np.uint16(index.list_documents[at])  # in the block
+        lane = np.uint16(place & -CHUNK | place % 8 * lanes.OCTETS | place % CHUNK // 8)
         work.touched[np.uint64(touched)] = lane
         touched += work.sums[lane] == 0
         work.sums[lane] = total = min(np.int64(work.sums[lane]) + index.list_bytes[at], 255)
@@ -66,21 +68,29 @@ def _add_list(
 
 
 @_inlined
+def _add_rows(index: Postings, chunk: int, rows: int, work: _Scratch, vector: Any) -> Any:
+    for row in range(rows):
+        at = work.rows[row] * lanes.WIDTH + chunk
+        vector = lanes.add_where(vector, index.row_bits, index.row_bytes, at)
+    return vector
+
+
+@_inlined
 def _scan_chunk(
     index: Postings, block: int, chunk: int, rows: int, floor: int, work: _Scratch, waiting: int
 ) -> int:
     """Adds the documents that are bounded above `floor` to the `waiting` candidates."""
     vector = lanes.load(work.sums, chunk * CHUNK)
-    for row in range(rows):
-        at = work.rows[row] * lanes.WIDTH + chunk
-        vector = lanes.add_where(vector, index.row_bits, index.row_bytes, at)
-    if lanes.any_above(vector, floor):
+    if not lanes.any_above(_add_rows(index, chunk, rows, work, lanes.octets(vector)), floor):
+        return waiting
+    vector = _add_rows(index, chunk, rows, work, vector)
+    if lanes.any_above(lanes.octets(vector), floor):
         lanes.store(work.bounds, 0, vector)
         for part in range(0, CHUNK, lanes.MASK_WIDTH):
             mask = lanes.mask_above(work.bounds, part, floor)
             while mask:
                 lane, mask = part + lanes.lowest_bit(mask), mask & mask - 1
-                document = block * BLOCK + chunk * CHUNK + lane
+                document = block * BLOCK + chunk * CHUNK + lane % lanes.OCTETS * 8 + lane // lanes.OCTETS
                 lanes.prefetch(index.document_offsets, document)
                 lanes.prefetch(index.member_offsets, document)
                 work.candidates[waiting] = document << 8 | work.bounds[lane]

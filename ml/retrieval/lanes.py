@@ -4,6 +4,8 @@ numba does not vectorise a saturating add written with `min`, so these few opera
 to LLVM, which lowers them to whatever vector instructions the processor has.
 """
 
+from collections.abc import Sequence
+from functools import partial, reduce
 from typing import Any
 
 from llvmlite import ir
@@ -12,22 +14,27 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 WIDTH = 256  # bytes in a vector
+OCTETS = WIDTH // 8
 MASK_WIDTH = 64  # bytes that one bit mask covers
 _BYTE = ir.IntType(8)
 _VECTOR = ir.VectorType(_BYTE, WIDTH)
 
 
 class Lanes(types.Type):
-    """numba's type for a vector of `WIDTH` bytes."""
+    """numba's type for a vector of bytes."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__(f"Lanes{width}")
+        self.width = width
 
 
-_lanes = Lanes("Lanes")
+_lanes, _octets = Lanes(WIDTH), Lanes(OCTETS)
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
-    def __init__(self, manager: Any, numba_type: Any) -> None:
-        super().__init__(manager, numba_type, _VECTOR)
+    def __init__(self, manager: Any, numba_type: Lanes) -> None:
+        super().__init__(manager, numba_type, ir.VectorType(_BYTE, numba_type.width))
 
 
 def _address(context: Any, builder: Any, signature: Any, args: Any, width: int) -> Any:
@@ -41,10 +48,18 @@ def _call(builder: Any, name: str, returns: Any, args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, function_type, name), args)
 
 
+def _each(builder: Any, operation: str, left: Any, right: Any) -> Any:
+    return _call(builder, f"llvm.{operation}.v{left.type.count}i8", left.type, [left, right])
+
+
+def _taken(builder: Any, vector: Any, places: Sequence[int]) -> Any:
+    chosen = ir.Constant(ir.VectorType(ir.IntType(32), len(places)), [*places])
+    return builder.shuffle_vector(vector, vector, chosen)
+
+
 def _repeated(builder: Any, byte: Any, width: int) -> Any:
-    index = ir.IntType(32)
-    first = builder.insert_element(ir.Constant(ir.VectorType(_BYTE, width), None), byte, index(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(index, width), None))
+    nothing = ir.Constant(ir.VectorType(_BYTE, width), None)
+    return _taken(builder, builder.insert_element(nothing, byte, ir.IntType(32)(0)), [0] * width)
 
 
 def _above(builder: Any, vector: Any, floor: Any) -> Any:
@@ -80,14 +95,30 @@ def add(_: Any, left: Any, right: Any) -> Any:
     """Lane by lane, stopping at 255."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return _call(builder, f"llvm.uadd.sat.v{WIDTH}i8", _VECTOR, args)
+        return _each(builder, "uadd.sat", *args)
 
     return _lanes(_lanes, _lanes), emit
 
 
 @intrinsic
+def octets(_: Any, vector: Any) -> Any:
+    """The largest of each octet: the eight lanes whose bits are in one byte."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        parts = (_taken(builder, args[0], range(at, at + OCTETS)) for at in range(0, WIDTH, OCTETS))
+        return reduce(partial(_each, builder, "umax"), parts)
+
+    return _octets(_lanes), emit
+
+
+@intrinsic
 def add_where(_: Any, vector: Any, bits: Any, values: Any, place: Any) -> Any:
-    """Adds `values.flat[place]` to the lanes that are set in that value's `WIDTH` of the `bits`."""
+    """Adds `values.flat[place]` to the lanes that are set in that value's `WIDTH` of the `bits`,
+    or to the octets in which any is.
+
+    The bytes' lowest bits are the first lanes, and so on up. Only AVX-512 is quick at taking them
+    in their own order.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         def load_as(kind: Any, argument: int) -> Any:
@@ -97,27 +128,23 @@ def add_where(_: Any, vector: Any, bits: Any, values: Any, place: Any) -> Any:
             typed = builder.bitcast(data, kind.as_pointer())
             return builder.load(builder.gep(typed, [args[3]], source_etype=kind), align=1)
 
-        chosen, byte = load_as(ir.VectorType(ir.IntType(1), WIDTH), 1), load_as(_BYTE, 2)
-        addends = [args[0], _repeated(builder, byte, WIDTH)]
-        added = _call(builder, f"llvm.uadd.sat.v{WIDTH}i8", _VECTOR, addends)
-        return builder.select(chosen, added, args[0])
+        packed, nothing = load_as(ir.VectorType(_BYTE, OCTETS), 1), ir.Constant(args[0].type, None)
+        if vector == _lanes:
+            own = ir.Constant(_VECTOR, [1 << lane // OCTETS for lane in range(WIDTH)])
+            packed = builder.and_(_taken(builder, packed, [*range(OCTETS)] * 8), own)
+        unset = builder.icmp_unsigned("==", packed, nothing)
+        addend = builder.select(unset, nothing, _repeated(builder, load_as(_BYTE, 2), vector.width))
+        return _each(builder, "uadd.sat", args[0], addend)
 
-    return _lanes(_lanes, bits, values, types.intp), emit
+    return vector(vector, bits, values, types.intp), emit
 
 
 @intrinsic
 def any_above(_: Any, vector: Any, floor: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        # Folding the vector to its maxima first leaves one comparison instead of several.
-        part, places = ir.VectorType(_BYTE, MASK_WIDTH), ir.VectorType(ir.IntType(32), MASK_WIDTH)
-        most = ir.Constant(part, None)
-        for start in range(0, WIDTH, MASK_WIDTH):
-            chosen = ir.Constant(places, list(range(start, start + MASK_WIDTH)))
-            piece = builder.shuffle_vector(args[0], args[0], chosen)
-            most = _call(builder, f"llvm.umax.v{MASK_WIDTH}i8", part, [most, piece])
-        return cgutils.is_not_null(builder, _above(builder, most, args[1]))
+        return cgutils.is_not_null(builder, _above(builder, *args))
 
-    return types.boolean(_lanes, types.uint8), emit
+    return types.boolean(_octets, types.uint8), emit
 
 
 @intrinsic
