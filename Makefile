@@ -35,7 +35,6 @@ bench: .venv/installed .venv-peers/installed
 
 # HOME_FOLDER is a built home. See docs/performance.md.
 bench-replies: .venv/installed
-	$(BIN)/pip install faiss-cpu
 	$(BIN)/python -m benchmarks.serving $(HOME_FOLDER)
 	$(BIN)/python -m benchmarks.embedding $(HOME_FOLDER)
 	$(BIN)/python -m benchmarks.writing $(HOME_FOLDER)

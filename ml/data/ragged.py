@@ -1,5 +1,6 @@
 """Rows of unequal length in two flat arrays, which can be memory-mapped."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -32,8 +33,16 @@ class Ragged:
     def lengths(self, rows: np.ndarray) -> np.ndarray:
         return self.offsets[rows + 1] - self.offsets[rows]
 
-    def take(self, rows: np.ndarray) -> Self:
-        lengths = self.lengths(rows)
+    @classmethod
+    def places_of(cls, numbers: np.ndarray) -> Self:
+        """Row n has the places that hold n, ascending."""
+        return cls(
+            numbers.argsort(kind="stable").astype(np.int32), offsets_of(np.bincount(numbers))
+        )
+
+    def take(self, rows: np.ndarray, most: int = sys.maxsize) -> Self:
+        """Of each, the first values."""
+        lengths = np.minimum(self.lengths(rows), most)
         offsets = offsets_of(lengths)
         places = (self.offsets[rows] - offsets[:-1]).repeat(lengths) + np.arange(offsets[-1])
         return type(self)(self.values[places], offsets)

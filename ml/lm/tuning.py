@@ -23,6 +23,7 @@ from ml.lm.writer import require_installed
 from ml.models.network import Loss, Pairs, Trainable
 from ml.parts import RESUME_FILE, Facts, PartBuild
 from ml.plus.system import EditPlus
+from ml.plus.vectors import best
 from ml.pretrained.encoder import Encoder
 from ml.runtime import Progress, log
 from ml.runtime.devices import choose_device
@@ -151,9 +152,9 @@ def _lessons(
 def _alike(plus: EditPlus, row: int) -> Iterator[int]:
     skeletons, vectors = plus.skeletons, plus.choose.vectors
     own = int(skeletons.of_rows[row])
-    products = vectors.skeleton_products(vectors.take(vectors.of_skeletons[own]))
+    some, products, _ = vectors.fits(vectors.take(vectors.of_skeletons[own]))
     ours = {*words_of(skeletons.get(own).filled())}
-    for other in np.argpartition(-products, min(_SEARCHED, len(products)) - 1)[:_SEARCHED].tolist():
+    for other in some[best(products, _SEARCHED)].tolist():
         theirs = {*words_of(skeletons.get(other).filled())}
         if _JACCARD[0] <= len(ours & theirs) / (len(ours | theirs) or 1) <= _JACCARD[1]:
             yield int(plus.choose.examples[other])

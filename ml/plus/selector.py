@@ -60,6 +60,10 @@ class Selector:
         own = self._linear("own", outputs[width + 1 :])[: len(self.keys)]
         return [outputs[:width] * GAIN, outputs[width], own]
 
+    def knows(self, keys: np.ndarray) -> np.ndarray:
+        """Of each exchange, whether it was trained on it."""
+        return self.known.take(self.known.searchsorted(keys), mode="clip") == keys
+
     def _new_bag(self, turn: str) -> np.ndarray:
         grams = np.array(hashed(turn))
         places = self._grams.searchsorted(grams).clip(max=len(self._grams) - 1)

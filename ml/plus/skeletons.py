@@ -11,10 +11,10 @@ from hashlib import blake2b
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from ml.data.exchanges import EXCHANGES, Exchanges
+from ml.data.ragged import Ragged
 from ml.details.finder import Finder
 from ml.details.naming import AGENT, slot_names
 from ml.details.patterns import Detail
@@ -105,10 +105,10 @@ class Skeletons:
         """For a new conversation."""
         return Finder(self.words["names"], frozenset(self.words["ordinary"]))
 
-    def members(self, skeleton: int) -> np.ndarray:
-        """The rows of the exchanges whose reply has it."""
-        rows, starts = self._members
-        return rows[starts[skeleton] : starts[skeleton + 1]]
+    @cached_property
+    def members(self) -> Ragged:
+        """For each, the rows of the exchanges whose reply has it."""
+        return Ragged.places_of(self.of_rows)
 
     def allows(self, row: int) -> bool:
         sides = (self.pairs[side][row].as_py() for side in ("context", "response"))
@@ -129,7 +129,3 @@ class Skeletons:
     def _get(self, skeleton: int) -> Skeleton:
         row, slots = (self.table[name][skeleton].as_py() for name in ("row", "slots"))
         return Skeleton(self.pairs["response"][row].as_py(), [Slot(**each) for each in slots])
-
-    @cached_property
-    def _members(self) -> tuple[np.ndarray, np.ndarray]:
-        return np.argsort(self.of_rows, kind="stable"), np.append(0, self.counts.cumsum())

@@ -12,12 +12,13 @@ import numpy as np
 
 from ml.details.lexicon import words_of
 from ml.details.patterns import WORD
-from ml.plus.choosing import Chooser, best
+from ml.plus.choosing import Chooser
 from ml.plus.filling import Filler
 from ml.plus.offers import Offer
 from ml.plus.questions import Marks, load_questions, marks_of
 from ml.plus.selector import MAX_TURNS
 from ml.plus.skeletons import Skeleton, Skeletons, Slot
+from ml.plus.vectors import best
 from ml.pretrained.encoder import Encoder
 from ml.text.phrases import Phrases
 
@@ -102,12 +103,12 @@ class EditPlus:
         kinship = ((cosines - _KIN) / (1 - _KIN)).clip(0, 1)
         scores = (np.log(kinship @ found.chances) + np.log(found.chances)) / 2
         # A name or a number alone is like no other message, and may answer any question.
-        supports, likeness = (cosines >= SAME) @ found.chances, found.likeness.clip(_BARE * is_bare)
-        members = [*map(skeletons.members, found.skeletons)]
-        starts, familiarity = np.cumsum([0, *map(len, members[:-1])]), likeness.max()
-        nearest = np.maximum.reduceat(likeness[np.concatenate(members)], starts)
+        supports, least = (cosines >= SAME) @ found.chances, _BARE * is_bare
+        nearest, familiarity = found.nearest.clip(least), max(found.likeness.max(), least)
+        owners = skeletons.of_rows[found.rows]
         for at in np.argsort(-scores, kind="stable"):
-            rows = members[at][best(found.likeness[members[at]], _TRIED)]
+            own = owners == found.skeletons[at]
+            rows = found.rows[own][best(found.likeness[own], _TRIED)]
             evidence = map(float, (supports[at], nearest[cosines[at] >= _KIN].max(), familiarity))
             for row in islice(filter(skeletons.allows, rows.tolist()), 1):
                 skeleton, score = skeletons.get(int(found.skeletons[at])), float(scores[at])

@@ -14,6 +14,7 @@ from ml.pretrained.hub import ABOUT, NETWORK, TOKENIZER
 from ml.runtime import Progress
 
 _TOKENS_AT_ONCE = 512  # more would fall out of the processor's cache
+_SLOWER = ["SkipLayerNormFusion", "DynamicQuantizeMatMulFusion"]  # than the steps that they fuse
 
 
 class Network:
@@ -24,7 +25,9 @@ class Network:
         # A batch for each thread is faster than threads for each batch, and none spins in wait.
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
-        self._session = onnxruntime.InferenceSession(folder / NETWORK, options)
+        self._session = onnxruntime.InferenceSession(
+            folder / NETWORK, options, disabled_optimizers=_SLOWER
+        )
         self._threads = ThreadPoolExecutor(int(os.getenv("OMP_NUM_THREADS") or os.cpu_count() or 1))
 
     def each(self, texts: Sequence[Sequence[int]]) -> list[np.ndarray]:

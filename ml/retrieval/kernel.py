@@ -1,4 +1,4 @@
-"""Exact top-k BM25, by bounds that narrow: a chunk's, then a document's, and then its score.
+"""Exact top-k BM25, by bounds that narrow: a chunk's, an octet's, a document's, and then its score.
 
 Sentences are short and full of common words, so skipping through postings gains little. Instead
 each bound is a sum of the bytes that postings.py lays out, added a vector at a time.
@@ -51,6 +51,7 @@ def _add_list(
     end, peak, before = np.uint64(index.list_offsets[term + 1]), 0, np.uint16(0)
     while at < end and index.list_documents[at] < (block + 1) * BLOCK:
         place = np.uint16(index.list_documents[at])  # in the block
+        # In a chunk, the lanes run through each octet's first document, and then each one's second.
         lane = np.uint16(place & -CHUNK | place % 8 * lanes.OCTETS | place % CHUNK // 8)
         work.touched[np.uint64(touched)] = lane
         touched += work.sums[lane] == 0
@@ -90,7 +91,8 @@ def _scan_chunk(
             mask = lanes.mask_above(work.bounds, part, floor)
             while mask:
                 lane, mask = part + lanes.lowest_bit(mask), mask & mask - 1
-                document = block * BLOCK + chunk * CHUNK + lane % lanes.OCTETS * 8 + lane // lanes.OCTETS
+                bit, octet = divmod(lane, lanes.OCTETS)
+                document = block * BLOCK + chunk * CHUNK + octet * 8 + bit
                 lanes.prefetch(index.document_offsets, document)
                 lanes.prefetch(index.member_offsets, document)
                 work.candidates[waiting] = document << 8 | work.bounds[lane]
