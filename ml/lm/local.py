@@ -1,7 +1,4 @@
-"""A language model on this machine: 8-bit by CTranslate2 on a CPU, and by transformers on a GPU.
-
-CTranslate2's own GPU build needs CUDA 12, whichever CUDA torch has brought.
-"""
+"""A local language model: 8-bit by ONNX Runtime on a CPU, and by transformers on a GPU."""
 
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,6 +7,8 @@ from typing import Any
 import torch
 from jinja2 import TemplateError
 
+from ml.lm.conversion import convert
+from ml.lm.engine import Engine
 from ml.lm.writer import Draft, Messages
 from ml.pretrained.hub import cached, fetching
 from ml.runtime import UserError, log
@@ -67,37 +66,21 @@ class Template:
 
 class OnCpu:
     def __init__(self, folder: Path, adapter: Path | None) -> None:
-        import ctranslate2
-
-        def convert(draft: Path) -> None:
+        def make(draft: Path) -> None:
             log.info("converting the language model to 8 bits, once")
             with TemporaryDirectory(dir=draft.parent) as merged:
                 if adapter:
                     network_in(folder, torch.float32, adapter).save_pretrained(merged)
                     self.template.tokenizer.save_pretrained(merged)
-                with fetching(str(folder), _SETTING):
-                    source = merged if adapter else str(folder)
-                    converter = ctranslate2.converters.TransformersConverter(source)
-                    converter.convert(str(draft), quantization="int8", force=True)
+                convert(Path(merged) if adapter else folder, draft)
 
         self.template = Template(folder)
-        converted = str(cached(__name__, [folder, adapter] if adapter else [folder], convert))
-        self._generator = ctranslate2.Generator(
-            converted, "cpu", compute_type="int8", intra_threads=torch.get_num_threads()
-        )
+        converted = cached(convert.__module__, [folder, adapter] if adapter else [folder], make)
+        self._engine = Engine(converted, torch.get_num_threads())
 
     def __call__(self, messages: Messages, count: int, tokens: int) -> list[Draft]:
-        template, ids = self.template, self.template.ids(messages)
-        (found,) = self._generator.generate_batch(
-            [template.tokenizer.convert_ids_to_tokens(ids)],
-            num_hypotheses=count,
-            return_alternatives=count > 1,
-            max_length=tokens + len(ids) * (count > 1),  # with alternatives, the prompt counts
-            end_token=[template.end],
-            return_end_token=True,
-            include_prompt_in_result=False,
-        )
-        return [*map(template.draft, found.sequences_ids)]
+        found = self._engine(self.template.ids(messages), count, tokens, self.template.end)
+        return [*map(self.template.draft, found)]
 
 
 class OnGpu:
@@ -107,7 +90,7 @@ class OnGpu:
 
     @torch.inference_mode()
     def __call__(self, messages: Messages, count: int, tokens: int) -> list[Draft]:
-        """As CTranslate2 does it: each of the likeliest first tokens, and then greedily."""
+        """Each of the likeliest first tokens, and then greedily."""
         prompt = torch.tensor([self.template.ids(messages)], device=self.device)
         firsts = self._network(prompt, logits_to_keep=1).logits[0, -1].topk(count).indices
         begun, end = torch.cat([prompt.expand(count, -1), firsts[:, None]], 1), self.template.end

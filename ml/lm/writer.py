@@ -8,7 +8,7 @@ from ml.runtime import UserError
 from ml.settings import LmSettings
 
 Messages = list[dict[str, str]]  # each with a `role` and its `content`
-LIBRARIES = ("ctranslate2", "openai", "peft")
+LIBRARIES = ("onnx_ir", "onnxruntime_genai", "openai", "peft")
 
 
 class Draft(NamedTuple):

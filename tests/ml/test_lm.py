@@ -10,12 +10,15 @@ import pytest
 import torch
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from transformers import AutoConfig, AutoModelForCausalLM
 
 import ml
 from examples.make_desk import FACTS
 from ml.data.approved import Approved, Entry
 from ml.lm import local, prompts, writer
 from ml.lm.choice import Choice
+from ml.lm.conversion import convert
+from ml.lm.engine import Engine
 from ml.manifest import Manifest
 from ml.model_folder import read_model_folder, write_model_folder
 from ml.parts import PartBuild
@@ -216,6 +219,40 @@ def test_both_engines_write_the_same_beginnings():
         first, second = write(asked, 2, 16)
         assert ("Paris" in first.text, first.text != second.text) == (True, True)
         assert [each.is_whole for each in write(asked, 1, 2)] == [False]
+
+
+@pytest.mark.parametrize("family", ["qwen3", "gemma3_text", "phi3", "granite"])
+def test_a_converted_model_writes_what_torch_finds_likeliest(family, tmp_path):
+    sizes = {"hidden_size": 64, "intermediate_size": 80, "num_hidden_layers": 2, "head_dim": 16}
+    heads = {"num_attention_heads": 4, "num_key_value_heads": 2, "initializer_range": 0.2}
+    ids = {"vocab_size": 200, "pad_token_id": 0, "bos_token_id": 1, "eos_token_id": 2}
+    heads |= {"attention_multiplier": 0.25} if family == "granite" else {"sliding_window": 24}
+    torch.manual_seed(0)
+    network = AutoModelForCausalLM.from_config(
+        AutoConfig.for_model(family, **sizes, **heads, **ids)
+    )
+    network.save_pretrained(source := tmp_path / "source")
+    local.Template(local.fetched(SMALLEST)).tokenizer.save_pretrained(source)
+    convert(source, tmp_path)
+    engine, said = Engine(tmp_path, 1), torch.randint(3, 200, (600,)).tolist()
+    # The second begins as the first, the third is within the second, and the last outgrows them.
+    for prompt in said[:30], said[:20] + said[40:60], said[:10], said:
+        drafts = engine(prompt, 2, 8, end=-1)
+        assert drafts == Engine(tmp_path, 1)(prompt, 2, 8, end=-1)
+        assert drafts[0][0] != drafts[1][0]
+        whole = torch.tensor([prompt + draft for draft in drafts])
+        scores = network.eval()(whole[:, :-1]).logits[:, -8:]
+        ranks = (scores > scores.gather(2, whole[:, -8:, None])).sum(2)
+        assert ranks.max() <= 3
+        assert (ranks == 0).sum() >= 12
+
+
+def test_a_model_that_cannot_be_converted_says_what_to_do(tmp_path):
+    config = AutoConfig.for_model("gpt2", n_embd=8, n_layer=1, n_head=1)
+    AutoModelForCausalLM.from_config(config).save_pretrained(source := tmp_path / "source")
+    local.Template(local.fetched(SMALLEST)).tokenizer.save_pretrained(source)
+    with pytest.raises(ml.UserError, match=r"set lm\.url\. .*not currently supported"):
+        convert(source, tmp_path)
 
 
 def test_it_is_fine_tuned_resumed_calibrated_and_stored(model, tmp_path, monkeypatch, caplog):
