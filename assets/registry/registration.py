@@ -25,15 +25,15 @@ from ml.systems import LM
 
 LOGGED_AS = "responder"
 _NEEDED_TO_REPLY = (
-    "filelock icu4py numba numkong numpy onnxruntime pandas pyarrow regex rjieba safetensors "
-    "tokenizers torch wordfreq"
+    "faiss-cpu filelock icu4py numba numkong numpy onnxruntime pandas pyarrow regex rjieba "
+    "safetensors tokenizers torch wordfreq"
 )
-_NEEDED_TO_WRITE = (*LIBRARIES, "transformers")
+_NEEDED_TO_WRITE = (*LIBRARIES, "onnx", "scipy", "transformers")
 
 
 def register(graph: Graph, folder: Path, origin: Origin) -> Version:
     """Log a model folder in the active run, and register it."""
-    logged, client = _logged(graph.home, folder), mlflow.MlflowClient()
+    logged, client = _logged(graph.home, folder, origin), mlflow.MlflowClient()
     if not client.search_registered_models(f"name = '{MODEL}'"):
         client.create_registered_model(MODEL)
     note_promotions(graph.home, known := versions.versions())
@@ -52,7 +52,7 @@ def register(graph: Graph, folder: Path, origin: Origin) -> Version:
     return versions.find(str(number))
 
 
-def _logged(home: Home, folder: Path) -> ModelInfo:
+def _logged(home: Home, folder: Path, origin: Origin) -> ModelInfo:
     system = read_model_folder(folder)[1].system
     params = [ParamSpec("system", "string", system), ParamSpec("min_confidence", "double", 0.0)]
     needed = [*_NEEDED_TO_REPLY.split(), *(_NEEDED_TO_WRITE if system == LM else ())]
@@ -73,7 +73,8 @@ def _logged(home: Home, folder: Path) -> ModelInfo:
             pip_requirements=[f"{name}=={installed(name).split('+')[0]}" for name in needed],
             # No input schema: given several columns, MLflow's would silently take the first.
             signature=ModelSignature(params=ParamSchema(params)),
-            input_example=["how are you?"],
+            # MLflow loads a model to try its example, and a refresh would wait for that.
+            input_example=None if origin.made == "refreshed" else ["how are you?"],
             tags={"home": home.identity()},
         )
 

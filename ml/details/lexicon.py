@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from ml.details.finder import Finder, chinese_names, opens_sentence, plain
 from ml.details.patterns import NAME, Detail
-from ml.text.tokens import word_spans
+from ml.text.tokens import ASCII_WORD, word_spans
 
 Recognize = Callable[[Sequence[str]], list[list[Detail]]]
 KNOWN, COMMON, VERY_COMMON = 2.5, 4.0, 5.7  # Zipf values: of "glitchy", "refund" and "well"
@@ -29,6 +29,8 @@ def sentences(text: str) -> list[tuple[int, int]]:
 
 
 def words_of(text: str) -> list[str]:
+    if text.isascii():
+        return ASCII_WORD.findall(text.lower())
     return [plain(text[start:end]) for start, end in word_spans(text)]
 
 

@@ -30,7 +30,7 @@ _TOKEN = _token(
     rf"{HAN}++|(?=\S)\X",
 )
 _ASCII_TOKEN = re.compile(_token("[A-Za-z0-9]", "[A-Za-z0-9]", r"\S"))  # the same, and quicker
-_ASCII_WORD = re.compile(r"[A-Za-z0-9]++(?:'(?![sS]\b)[A-Za-z0-9]++)*+")
+ASCII_WORD = re.compile(r"[A-Za-z0-9]++(?:'(?![sS]\b)[A-Za-z0-9]++)*+")
 # Japanese runs on through its kanji. Characters with no kana beside them are taken for Chinese.
 _IN_RUN = f"[{HAN}{UNSPACED}{LONG_VOWEL}]"
 _RUN = rf"(?<!{_IN_RUN})([{HAN}{LONG_VOWEL}]*+[{UNSPACED}]{_IN_RUN}*+)"
@@ -129,7 +129,7 @@ def words(tokens: Iterable[str]) -> list[str]:
 def word_spans(text: str) -> list[tuple[int, int]]:
     """Where the words of a text as written start and end. A possessive's s is a word of its own."""
     if text.isascii():
-        return [found.span() for found in _ASCII_WORD.finditer(text)]
+        return [found.span() for found in ASCII_WORD.finditer(text)]
     spans, letter = list[tuple[int, int]](), rf"[[\p{{L}}\p{{N}}\p{{M}}]--{HAN}]"
     for found in pattern(rf"({HAN}++)|{letter}++(?:['’](?![sS]\b){letter}++)*+").finditer(text):
         if found[1]:

@@ -1,6 +1,9 @@
 """edit-plus, on a made-up desk where one customer has fifty tickets."""
 
+import os
 import re
+import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -11,8 +14,10 @@ import ml
 from examples.make_desk import FACTS
 from ml.data.approved import Approved, Entry
 from ml.model_folder import derive_model_folder, held_pairs
+from ml.plus import approximate, vectors
 from ml.plus.confidence import Calibration
 from ml.plus.questions import marks_of
+from ml.pretrained.encoder import to_bytes
 from ml.settings import RepliesSettings
 from ml.systems import PLUS
 from ml.text.phrases import Phrases
@@ -223,6 +228,47 @@ def test_a_refresh_brings_a_new_topic_with_no_training(model, desk, tmp_path):
     refreshed = ml.Responder.load(tmp_path / "new")
     assert refreshed.reply(asked).reply == new[1]
     assert FACTS["hours"] in refreshed.reply("what time do you close?").reply
+
+
+def test_a_large_home_answers_from_an_index_as_it_would_without(model, desk, tmp_path, monkeypatch):
+    monkeypatch.setattr(vectors, "EXACT_UP_TO", 100)
+    monkeypatch.setattr(vectors, "_SAMPLE", 10)
+    monkeypatch.setattr(approximate, "_FOUND", 200)
+    derive_model_folder(tmp_path / "large", model, {})
+    large = ml.Responder.load(tmp_path / "large")
+    assert large.past.choose.vectors.index
+    assert not desk.past.choose.vectors.index
+    asked = [[text for _, text in each.turns][:at] for each in NEW for at in (1, 3)]
+    asked = [turns for turns in asked if len(turns) % 2]
+    ours, exact = ([each.reply(t[-1], history=t[:-1]) for t in asked] for each in (large, desk))
+    same = [(a, b) for a, b in zip(ours, exact, strict=True) if a.reply == b.reply]
+    assert len(same) > 0.95 * len(asked)
+    assert np.mean([abs(a.confidence - b.confidence) for a, b in same]) < 0.02
+
+
+def test_a_sample_stands_for_the_skeletons_that_an_index_does_not_find(tmp_path, monkeypatch):
+    monkeypatch.setattr(vectors, "EXACT_UP_TO", 100)
+    monkeypatch.setattr(approximate, "_READ", 10_000)
+    rng = np.random.default_rng(0)
+    drawn = rng.normal(size=(40, 30))[rng.integers(40, size=20_000)] + rng.normal(size=(20_000, 30))
+    drawn /= np.linalg.norm(drawn, axis=1, keepdims=True)
+    vectors.save_vectors(tmp_path, to_bytes(drawn), np.arange(15_000), np.arange(5000, 20_000))
+    stored = vectors.Vectors(tmp_path)
+    for query in drawn[-20:].astype(np.float32):
+        every, wanted = stored.products(query), np.array([7, 8])
+        assert [*stored.nearest_rows(query, 5)[0]] == [*vectors.best(every[:15_000], 5)]
+        some, products, weights = stored.fits(query, wanted)
+        assert {*wanted, every[5000:].argmax()} <= {*some}
+        assert len(some) < 6000
+        assert np.exp(products) @ weights == pytest.approx(np.exp(every[5000:]).sum(), rel=0.05)
+
+
+def test_onnx_runtime_is_told_to_report_nothing_before_it_loads():
+    watch = "lambda event, args: event == 'import' and args[0] == 'onnxruntime' and "
+    watch += "print(os.environ['ORT_DISABLE_TELEMETRY'])"
+    code = f"import os, sys; sys.addaudithook({watch}); import ml.responder"
+    bare = {name: value for name, value in os.environ.items() if not name.startswith("ORT_")}
+    assert subprocess.check_output([sys.executable, "-c", code], env=bare).split() == [b"1"]
 
 
 def test_what_is_withheld_later_is_not_shown_and_leaves_a_copy(model, desk, tmp_path):
