@@ -76,10 +76,10 @@ class OnCpu:
 
         self.template = Template(folder)
         converted = cached(convert.__module__, [folder, adapter] if adapter else [folder], make)
-        self._engine = Engine(converted, torch.get_num_threads())
+        self.engine = Engine(converted, torch.get_num_threads())
 
     def __call__(self, messages: Messages, count: int, tokens: int) -> list[Draft]:
-        found = self._engine(self.template.ids(messages), count, tokens, self.template.end)
+        found = self.engine(self.template.ids(messages), count, tokens, self.template.end)
         return [*map(self.template.draft, found)]
 
 
