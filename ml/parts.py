@@ -124,7 +124,7 @@ PARTS = {
         "The encoder's vector for each message and each skeleton.",
         ("skeletons", "encoder"),
         "ml.plus.vectors:build",
-        code="2",
+        code="3",
     ),
     "selector": Part(
         "Which skeleton suits a conversation, and which of its details suits a slot.",

@@ -26,10 +26,12 @@ warnings.filterwarnings("ignore", "PySpark does not yet fully support pandas")
 
 
 @contextmanager
-def spark_session(settings: SparkSettings, log_file: Path) -> Iterator[SparkSession]:
+def spark_session(
+    settings: SparkSettings, log_file: Path, is_brief: bool = False
+) -> Iterator[SparkSession]:
     """The session stays open afterwards. Java's errors are put into words while Java still runs."""
     try:
-        yield SparkSession.getActiveSession() or _start(settings, log_file)
+        yield SparkSession.getActiveSession() or _start(settings, log_file, is_brief)
     except Py4JJavaError as error:
         cause = error.java_exception
         while cause.getCause():
@@ -47,7 +49,7 @@ def _failure(cause: str, settings: SparkSettings, log_file: Path) -> UserError:
     )
 
 
-def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
+def _start(settings: SparkSettings, log_file: Path, is_brief: bool) -> SparkSession:
     require_java()
     _use_own_spark(settings)
     log.info("starting Spark")
@@ -71,6 +73,9 @@ def _start(settings: SparkSettings, log_file: Path) -> SparkSession:
     # In the home, `forget` finds a killed run's shuffled pairs. Spark splits the path at a comma.
     if re.match(r"local\b(?!-)", settings.master) and "," not in str(log_file):
         config["spark.local.dir"] = str(log_file.with_name(SPARK_FILES))
+    if is_brief and settings.master.startswith("local"):
+        # Java's optimising compiler would take a core, and not finish in time to repay it.
+        config["spark.driver.defaultJavaOptions"] = "-XX:TieredStopAtLevel=1"
     conf = SparkConf().setAll(list(config.items()))
     try:
         with log_file.open("w") as file:

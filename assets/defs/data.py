@@ -15,6 +15,7 @@ from assets.build import FILES, Build, Key
 from assets.build.specs import SHARES
 from assets.defs import checks
 from assets.defs.factory import stored_asset
+from assets.home.crawl import file_states
 from assets.step import Body
 from ml.data.corpus import PAIR_COLUMNS, SIDES, Corpus, Side
 from ml.evaluation.vectors import WordVectors
@@ -33,10 +34,13 @@ from spark_jobs.session import spark_session
 from spark_jobs.splitting import build_corpus
 
 _SAMPLE = 10
+_BRIEF = 40_000_000  # bytes of crawl files: gzipped, about a million pairs
 
 
 def spark_of(build: Build) -> AbstractContextManager[SparkSession]:
-    return spark_session(build.settings.spark, build.graph.home.data / "spark.log")
+    home = build.graph.home
+    is_brief = sum(size for size, _ in file_states(home).values()) < _BRIEF
+    return spark_session(build.settings.spark, home.data / "spark.log", is_brief)
 
 
 @stored_asset("data", "spark", together=True)
