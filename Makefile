@@ -33,12 +33,15 @@ bench: .venv/installed .venv-peers/installed
 	$(BIN)/python -m benchmarks.decoding $(CORPORA)
 	$(BIN)/python -m benchmarks.training $(CORPORA)
 
-# HOME_FOLDER is a built home. See docs/performance.md.
+# HOME_FOLDER is a built home, and MORE a TSV of other pairs. See docs/performance.md.
 bench-replies: .venv/installed
+	$(BIN)/pip install ctranslate2
 	$(BIN)/python -m benchmarks.serving $(HOME_FOLDER)
 	$(BIN)/python -m benchmarks.embedding $(HOME_FOLDER)
 	$(BIN)/python -m benchmarks.writing $(HOME_FOLDER)
 	$(BIN)/python -m benchmarks.busy $(HOME_FOLDER)
+	$(BIN)/python -m benchmarks.large $(HOME_FOLDER)
+	$(BIN)/python -m benchmarks.refresh $(HOME_FOLDER) $(MORE)
 
 # OpenNMT-py pins an old torch, so it is installed without its requirements. Those that it cannot
 # do without have no build for today's Python.

@@ -19,7 +19,7 @@ from benchmarks.bench import PROTOEDIT, cost_of
 from spark_jobs.readers import open_files
 from spark_jobs.settings import ReadOptions
 
-SETTINGS = "training.steps=50", "evaluation.contexts=50", "evaluation.encoder=none"
+SETTINGS = "training.steps=50", "evaluation.contexts=50", "evaluation.encoder=none", "lm.turns=2"
 STOCK = ["Yes.", "No.", "Thank you.", "I see.", "Is there anything else I can help you with?"]
 
 
@@ -55,6 +55,7 @@ def measure(files: list[Path], folder: Path) -> None:
         (folder / side).write_text("\n".join(pairs[side].to_pylist()), "utf-8")
     message = pairs["context"][0].as_py()
     timed("reply", f" {message}")
+    timed("reply --system edit-n-rerank", f" {message}")
     timed("search --plain", f" {message}")
     timed("score", "--replies", folder / "context", "--references", folder / "response")
     timed("rate export", folder / "sheets")
