@@ -92,9 +92,10 @@ def measure(parts: dict[str, Path], questions: list[dict]) -> None:
     responder.reply("Hello")
     print(f"  the first reply after {time.perf_counter() - started:.1f} s")
     replies, times = answer(responder, questions)
+    memory = psutil.Process().memory_info()
     print(
         f"  median {np.median(times):.0f} ms, 95th percentile {np.percentile(times, 95):.0f} ms, "
-        f"in {psutil.Process().memory_info().rss / 1e9:.1f} GB"
+        f"in {memory.rss / 1e9:.1f} GB, of which {memory.shared / 1e9:.1f} are mapped files"
     )
     vectors, found, searches = responder.past.choose.vectors, [], []
     end = int(vectors.of_contexts.max()) + 1
