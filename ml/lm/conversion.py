@@ -32,10 +32,10 @@ _OPTIONS = "hf_token=false prune_lm_head=true shared_embeddings=false windowed_k
 def convert(source: Path, folder: Path) -> None:
     with TemporaryDirectory(dir=folder.parent) as whole:
         # In a process of its own, because it adds to `sys.path` and prints a line for each layer.
-        builder = sys.executable, "-m", "onnxruntime_genai.models.builder", "-e", "cpu"
+        builder = sys.executable, "-P", "-m", "onnxruntime_genai.models.builder", "-e", "cpu"
         places = "-i", str(source), "-o", whole, "-c", str(Path(whole, "cache"))
         command = [*builder, *places, "-p", "fp32", "--extra_options", *_OPTIONS.split()]
-        if (done := subprocess.run(command, capture_output=True, text=True)).returncode:
+        if (done := subprocess.run(command, capture_output=True, errors="replace")).returncode:
             cause = done.stderr.strip().rpartition("\n")[2]
             raise UserError(f"{_CANNOT} {cause}")
         model = onnx.load(Path(whole, NETWORK), load_external_data=False)

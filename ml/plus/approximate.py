@@ -34,6 +34,7 @@ class Index:
 
     def __call__(self, query: np.ndarray, end: int) -> np.ndarray:
         """The places, before `end`, of the texts that seem nearest."""
-        only = faiss.SearchParametersIVF(nprobe=self._lists, sel=faiss.IDSelectorRange(0, end))
+        some = faiss.IDSelectorRange(0, end)
+        only = faiss.SearchParametersIVF(nprobe=self._lists, sel=some)  # type: ignore[call-arg]
         (places,) = self._index.search(query[None], _FOUND, params=only)[1]
         return np.unique(places.clip(0))  # it fills out too few with -1
