@@ -101,7 +101,7 @@ def measure(synthesizer: Synthesizer, pairs: int, folder: Path) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("files", nargs="+", type=Path)
-    parser.add_argument("--pairs", nargs="+", type=int, default=[100_000, 1_200_000, 20_000_000])
+    parser.add_argument("--pairs", nargs="+", type=int, default=[100_000, 2_000_000, 20_000_000])
     given = parser.parse_args()
     source = Synthesizer(cleaned_pairs(given.files)["response_tokens"])
     for size in given.pairs:

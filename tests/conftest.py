@@ -56,6 +56,7 @@ def protoedit(users_folder):
             done = commands.run(arguments, stdin, users_folder, environment)
         run.said = done.stderr
         assert "Traceback" not in done.stderr, done.stderr
+        assert "UserWarning" not in done.stderr, done.stderr
         assert done.returncode == int(fails), done.stderr
         if fails:
             assert done.stdout == ""

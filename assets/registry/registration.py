@@ -1,6 +1,7 @@
 """A model folder into the registry, and old versions out."""
 
 import shutil
+import warnings
 from collections.abc import Sequence
 from dataclasses import asdict
 from importlib.metadata import version as installed
@@ -56,7 +57,8 @@ def _logged(home: Home, folder: Path, origin: Origin) -> ModelInfo:
     system = read_model_folder(folder)[1].system
     params = [ParamSpec("system", "string", system), ParamSpec("min_confidence", "double", 0.0)]
     needed = [*_NEEDED_TO_REPLY.split(), *(_NEEDED_TO_WRITE if system == LM else ())]
-    with scratch(home) as place, temporary_files_in(place):
+    with scratch(home) as place, temporary_files_in(place), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         # MLflow would copy a read-only install's permissions, and then fail to remove its copies.
         package = Path(ml.__path__[0])
         for file in (each for each in package.rglob("*.*") if "__pycache__" not in each.parts):
